@@ -1,0 +1,3 @@
+from chartgate.cli import main
+
+main(prog_name="chartgate")

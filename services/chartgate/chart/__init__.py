@@ -1,0 +1,1 @@
+"""The one door to FHIR: plan, query gate, fetch, record gate, redact, page."""

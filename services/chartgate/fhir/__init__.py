@@ -1,0 +1,1 @@
+"""Pure FHIR R4: exact JSON, references, dates, search grammar, definitions."""

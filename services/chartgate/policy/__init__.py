@@ -1,0 +1,1 @@
+"""OPA: its decisions, its bundle and its process."""

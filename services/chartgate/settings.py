@@ -1,0 +1,205 @@
+"""Every setting, its default and its checks."""
+
+import ipaddress
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+import platformdirs
+from msgspec import Meta
+
+from chartgate.errors import SetupError, did_you_mean
+
+KIB = 1024
+MIB = 1024 * KIB
+MIN_RESULT_BYTES = 4 * KIB
+PREFIX = "CHARTGATE_"
+# Each may also be given as <name>_file, the path of a file that holds it.
+SECRETS = ("token", "secret", "opa_token", "fhir_token")
+
+Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+ResultBytes = Annotated[int, Meta(ge=MIN_RESULT_BYTES, le=256 * KIB)]
+
+
+class Settings(msgspec.Struct, kw_only=True, frozen=True):
+    """See docs/settings.md."""
+
+    fhir_url: str = ""
+    fhir_aliases: tuple[str, ...] = ()
+    fhir_token: str = ""
+    private_hosts: tuple[str, ...] = ()
+    proxy: str = ""
+    ca_bundle: str = ""
+    source_name: str = "fhir"
+
+    patient: str = ""
+    access: Literal["patient", "clinician"] = "patient"
+    patient_identifier_systems: tuple[str, ...] = ()
+
+    token: str = ""
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+
+    opa_url: str = ""
+    opa_token: str = ""
+    policy_dir: str = ""
+    bundle_dir: str = ""
+
+    state_dir: str = platformdirs.user_state_dir("chartgate")
+    secret: str = ""
+
+    timeout_s: Seconds = 45
+    calls_per_minute: Annotated[int, Meta(ge=0)] = 600
+    max_waiting_calls: Count = 256
+    max_requests: Count = 3000
+    max_response_bytes: Count = 64 * MIB
+    default_bytes: ResultBytes = 48 * KIB
+    max_bytes: ResultBytes = 256 * KIB
+    retention_bytes: Annotated[int, Meta(ge=MIB)] = 128 * MIB
+    retention_s: Seconds = 900
+
+    def __repr__(self) -> str:
+        return "Settings(…)"  # They hold secrets and a patient id.
+
+    @classmethod
+    def load(cls, config: Path | None = None, environ: Mapping[str, str] = os.environ) -> "Settings":
+        """Read `CHARTGATE_<NAME>` variables over a TOML file."""
+        variables = {
+            name.removeprefix(PREFIX).lower(): value.strip()
+            for name, value in environ.items()
+            if name.upper().startswith(PREFIX) and value.strip()
+        }
+        named_config = variables.pop("config", None)
+        path = config or (Path(named_config) if named_config else None)
+        given = _with_secret_files(_read_toml(path) if path else {}) | _with_secret_files(variables)
+        return cls(**{name: _convert(name, value) for name, value in given.items()})
+
+    @property
+    def state_path(self) -> Path:
+        return Path(self.state_dir).expanduser()
+
+    def checked(self) -> "Settings":
+        """These settings in normal form, or SetupError if a gateway cannot safely start on them."""
+        given = msgspec.structs.asdict(self)
+        settings = Settings(**{name: _convert(name, value) for name, value in given.items()})
+        settings._check_urls()
+        settings._check_access()
+        for name in ("token", "secret"):
+            if 0 < len(getattr(settings, name)) < 16:
+                raise SetupError(f"Setting {name}: use 16 characters or more.")
+        for name in ("token", "opa_token", "fhir_token"):
+            if not re.fullmatch(r"[!-~]*", getattr(settings, name)):
+                raise SetupError(f"Setting {name}: only visible ASCII characters fit in a header.")
+        if not re.fullmatch(r"[\w .-]{1,40}", settings.source_name, re.ASCII):
+            raise SetupError("Setting source_name: use up to 40 letters, digits, spaces, dots and dashes.")
+        return msgspec.structs.replace(
+            settings,
+            fhir_url=settings.fhir_url.rstrip("/"),
+            patient=settings.patient.removeprefix("Patient/"),
+            default_bytes=min(settings.default_bytes, settings.max_bytes),
+        )
+
+    def _check_urls(self) -> None:
+        if not self.fhir_url:
+            raise SetupError(
+                "Setting fhir_url is missing. Set CHARTGATE_FHIR_URL to the FHIR server's base URL; "
+                "`chartgate sandbox` starts one to try."
+            )
+        self._check_private_or_https("fhir_url", self.fhir_url)
+        if self.opa_url:
+            self._check_private_or_https("opa_url", self.opa_url)
+            if self.policy_dir or self.bundle_dir:
+                raise SetupError(
+                    "Settings policy_dir and bundle_dir configure the gateway's own OPA, and the OPA at "
+                    "opa_url would not see them. Load the rules into that OPA, or unset opa_url."
+                )
+        for alias in self.fhir_aliases:
+            _host("fhir_aliases", alias)
+        if self.proxy and not self.proxy.startswith(("http://", "https://")):
+            raise SetupError("Setting proxy: give an http:// or https:// URL.")
+
+    def _check_private_or_https(self, name: str, url: str) -> None:
+        host = _host(name, url)
+        private = _is_loopback(host) or host in map(str.lower, self.private_hosts)
+        if urlsplit(url).scheme == "http" and not private:
+            raise SetupError(f"Setting {name}: use https, or list {host!r} in private_hosts.")
+
+    def _check_access(self) -> None:
+        if self.access == "clinician" and self.patient:
+            raise SetupError('Settings patient and access = "clinician" exclude each other. Unset one.')
+        if self.access == "patient" and not self.patient:
+            raise SetupError('Setting patient is missing. Set it to a Patient id, or access to "clinician".')
+        if self.patient and not re.fullmatch(r"(Patient/)?(?!\.+$)[A-Za-z0-9._-]{1,256}", self.patient):
+            raise SetupError("Setting patient: give the Patient's id (letters, digits, dots and dashes).")
+
+
+_FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SetupError(f"Cannot read the settings in {path}: {error}") from None
+    given = {name.lower().replace("-", "_"): value for name, value in table.items()}
+    if len(given) < len(table):
+        raise SetupError(f"{path} gives a setting twice, in different spellings.")
+    return given
+
+
+def _with_secret_files(given: dict[str, Any]) -> dict[str, Any]:
+    resolved = dict(given)
+    for name in SECRETS:
+        if (path := resolved.pop(f"{name}_file", None)) is None:
+            continue
+        if name in given:
+            raise SetupError(f"Settings {name} and {name}_file exclude each other. Unset one.")
+        try:
+            resolved[name] = Path(str(path)).expanduser().read_text(encoding="utf-8-sig").strip()
+        except (OSError, ValueError) as error:
+            raise SetupError(f"Setting {name}_file: {error}") from None
+        if not resolved[name]:
+            raise SetupError(f"Setting {name}_file: {path} is empty.")
+    return resolved
+
+
+def _convert(name: str, value: Any) -> Any:
+    if name not in _FIELDS:
+        raise SetupError(f"Unknown setting {name!r}. {did_you_mean(name, _FIELDS)}See docs/settings.md.")
+    field = _FIELDS[name]
+    if isinstance(value, Path) or (isinstance(field.default, str) and type(value) is int):
+        value = str(value)
+    if isinstance(value, str):
+        value = value.strip()
+        if isinstance(field.default, tuple):
+            value = value.replace(",", " ").split()
+        elif getattr(field.type, "__origin__", None) is Literal:
+            value = value.lower()
+    try:
+        return msgspec.convert(value, field.type, strict=False)
+    except msgspec.ValidationError as error:
+        raise SetupError(f"Setting {name}: {error}. See docs/settings.md.") from None
+
+
+def _host(name: str, url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        plain = not (parts.username or parts.query or parts.fragment) and parts.port != 0
+    except ValueError:
+        plain = False
+    if not (plain and parts.scheme in ("http", "https") and parts.hostname):
+        raise SetupError(f"Setting {name}: give an http(s) base URL, without a user name or a query.")
+    return parts.hostname
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

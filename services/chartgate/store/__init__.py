@@ -1,0 +1,1 @@
+"""What cursors and handles point to."""

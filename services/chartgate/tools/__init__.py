@@ -1,0 +1,1 @@
+"""What an agent may ask: arguments in, a result out."""
