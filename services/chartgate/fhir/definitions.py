@@ -59,8 +59,6 @@ def _search_parameters(resource_type: str) -> dict[str, SearchParameter]:
 
 def elements(structure: str) -> dict[str, Element]:
     """The elements of a resource type, a datatype or a backbone path such as `Observation.component`."""
-    if structure in ("Age", "Count", "Distance", "Duration"):
-        structure = "Quantity"
     return _elements(structure) if structure in _TABLE["structures"] else {}
 
 
