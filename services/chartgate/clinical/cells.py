@@ -95,6 +95,8 @@ def _show_element(element: Element) -> Show:
         return _show_components
     if element.type == "QuestionnaireResponse.item":
         return _show_answers
+    if element.name == "dose":
+        return values.show_dose
     if element.type == "Dosage":
         return partial(each, values.show_dosage, separator="; ")
     show = values.show_state if element.name in _STATES else _show_type(element.type)
@@ -122,19 +124,19 @@ def _show_reference_range(node: Any) -> str:
 def _show_components(components: Any) -> str:
     """Blood pressure as `120/80 mmHg`, and every other component by name."""
     listed = components if type(components) is list else [components]
-    systolic, diastolic = _plain_component(listed, _SYSTOLIC), _plain_component(listed, _DIASTOLIC)
+    # One with a flag or a range of its own is shown by name, to keep these beside it.
+    plain = {
+        coding["code"]: component
+        for component in listed
+        if type(component) is dict and "interpretation" not in component and "referenceRange" not in component
+        for coding in values.codings_of(component.get("code"))
+        if type(coding) is dict and coding.get("code") in (_SYSTOLIC, _DIASTOLIC)
+    }
+    systolic, diastolic = plain.get(_SYSTOLIC, {}), plain.get(_DIASTOLIC, {})
     pressure = values.show_pair(systolic.get("valueQuantity"), "/", diastolic.get("valueQuantity"))
     if pressure:
         listed = [other for other in listed if other is not systolic and other is not diastolic]
     return join("; ", (pressure, *map(_show_type("Observation.component"), listed)))
-
-
-def _plain_component(components: list[Any], code: str) -> dict[str, Any]:
-    """The component with this code, unless it has a flag or range of its own to show."""
-    for component in components:
-        if type(component) is dict and code in texts(component, "code", "coding", "code"):
-            return {} if "interpretation" in component or "referenceRange" in component else component
-    return {}
 
 
 def _show_answers(items: Any) -> str:

@@ -58,7 +58,9 @@ LAYOUTS = {
     ),
     "Basic": Layout("code", "created"),
     "BodyStructure": Layout("morphology | location", "", "locationQualifier; location; description"),
-    "CarePlan": Layout("title | category | description", "period | created", "activity | description"),
+    "CarePlan": Layout(
+        "title | category.text | category | description", "period | created", "activity | description"
+    ),
     "CareTeam": Layout("name | category | reasonCode", "period", "participant"),
     "ChargeItem": Layout("code", "occurrence | enteredDate", "quantity {quantity}; priceOverride"),
     "Claim": Layout(_CLAIMED, "billablePeriod | created", "total {total}; type", "{use!=claim}"),
@@ -172,7 +174,11 @@ LAYOUTS = {
     "MeasureReport": Layout(
         "measure", "period | date", "score {group.measureScore}; group.population", "improvementNotation"
     ),
-    "Media": Layout("modality | type | content.title", "created | issued", "view; bodySite; content"),
+    "Media": Layout(
+        "modality | type | content.title | reasonCode | content.contentType",
+        "created | issued",
+        "view; bodySite; content",
+    ),
     "MedicationAdministration": Layout("medication", "effective", f"dosage; {_REASON}", _WHY_STATUS),
     "MedicationDispense": Layout(
         "medication",
@@ -202,7 +208,8 @@ LAYOUTS = {
     "Observation": Layout(
         "code",
         "effective | issued",
-        f"{_RESULT} | members: {{hasMember#}} | note; flag {{interpretation}}; ref {{referenceRange}}; component",
+        f"{_RESULT} | members: {{hasMember#}} | note; "
+        "flag {interpretation}; ref {referenceRange}; component",
     ),
     "Patient": Layout(
         "name",
@@ -221,7 +228,9 @@ LAYOUTS = {
     "QuestionnaireResponse": Layout("questionnaire | item.text", "authored", "item"),
     "RelatedPerson": Layout("name | relationship", "period", "relationship"),
     "RequestGroup": Layout(
-        "code | action.title", "authoredOn", "action.description | action.action.description | action.title"
+        "code | action.title | action.description",
+        "authoredOn",
+        "action.description | action.action.description | action.title",
     ),
     "RiskAssessment": Layout("code | method | prediction.outcome", "occurrence", "prediction; mitigation"),
     "ServiceRequest": Layout(
@@ -250,7 +259,7 @@ LAYOUTS = {
     "PractitionerRole": Layout("code | specialty", "period", "specialty; practitioner; at {organization}"),
 }
 
-# Nested elements, whose parts are joined by spaces. What negates an item comes first, where no cut reaches it.
+# Nested elements, whose parts are joined by spaces. What negates an item comes first, so no cut drops it.
 BACKBONES = {
     "AllergyIntolerance.reaction": "manifestation | description; ({severity})",
     "CarePlan.activity": "detail | reference | outcomeCodeableConcept",

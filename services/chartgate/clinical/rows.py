@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 from chartgate.clinical import drugs
 from chartgate.clinical.cells import Path, compile_cell, paths
 from chartgate.clinical.layouts import COMMON_STATUS, LAYOUTS, Layout
-from chartgate.clinical.values import Show, code_of, show_number, show_time
+from chartgate.clinical.values import Show, code_of, join, show_number, show_time, words_of
 from chartgate.fhir.definitions import elements
 from chartgate.fhir.elements import objects, select, texts
 from chartgate.fhir.exact_json import Json
@@ -20,15 +20,15 @@ LONGEST_CELL = 300
 
 _TIME_TYPES = ("date", "dateTime", "instant", "Period", "Timing")
 _NAMED_MODIFIERS = 3
-# Between status marks until they are measured. FHIR text cannot hold it.
-_MARK_END = "\0"
 _LAST_NUMBER = re.compile(r"(?:[\d.,:;/<>=≈+\- ]|(?<=\d)[eE])+\Z")
 
 
-class _Reader(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Reader:
     name: Show
     value: Show
     status: Show
+    marks: tuple[Show, ...]
     times: tuple[Path, ...]
     concepts: tuple[tuple[Path, str], ...]
     is_drug: bool
@@ -39,10 +39,12 @@ def _compile(resource_type: str) -> _Reader:
     layout = LAYOUTS.get(resource_type, Layout(""))
     known = elements(resource_type)
     marks = [mark for mark in COMMON_STATUS if re.sub(r".*\{(\w+).*", r"\1", mark) in known]
+    marks += layout.status.split("; ")
     return _Reader(
         name=compile_cell(resource_type, layout.name, ""),
         value=compile_cell(resource_type, layout.value, "; "),
-        status=compile_cell(resource_type, "; ".join([*marks, layout.status]), _MARK_END),
+        status=compile_cell(resource_type, "; ".join(marks), ", "),
+        marks=tuple(compile_cell(resource_type, mark, "") for mark in marks),
         times=tuple(keys for keys, leaf in paths(resource_type, layout.time) if leaf.type in _TIME_TYPES),
         concepts=tuple(
             (keys, leaf.type)
@@ -108,33 +110,38 @@ def status_of(resource: Json, medications: Sequence[Json] = (), modifiers: Seque
 
 def _concepts(reader: _Reader, resource: Json) -> list[Json]:
     for keys, kind in reader.concepts:
+        if len(keys) == 1 and type(only := resource.get(keys[0])) is dict and kind != "Coding":
+            return [only]
         if found := objects(resource, *keys):
-            return [{"coding": [coding]} for coding in found] if kind == "Coding" else found
+            concepts = [{"coding": [coding]} for coding in found] if kind == "Coding" else found
+            # A concept with no words is usually a profile's fixed category.
+            return sorted(concepts, key=lambda concept: not words_of(concept))
     return []
 
 
 def _time(reader: _Reader, resource: Json) -> str | Json | None:
     for keys in reader.times:
         if keys[0] in resource:
-            found: str | Json
-            for found in select(resource, keys):
-                if show_time(found):
-                    return found
+            if len(keys) == 1 and type(date := resource[keys[0]]) is str and date:
+                return date
+            candidates: list[str | Json] = select(resource, keys)
+            if found := next(filter(show_time, candidates), None):
+                return found
     return None
 
 
 def _status(reader: _Reader, resource: Json, medications: Sequence[Json], modifiers: Sequence[str]) -> str:
-    marks = reader.status(resource)
+    whole = reader.status(resource)
+    outside: Sequence[str] = ()
     if modifiers or medications or "modifierExtension" in resource:
-        marks = _MARK_END.join(filter(None, (marks, *_outside_marks(resource, medications, modifiers))))
-    if _MARK_END not in marks:
-        return marks
-    each = marks.split(_MARK_END)
-    if len(whole := ", ".join(each)) <= LONGEST_CELL:
+        outside = _outside_marks(resource, medications, modifiers)
+        whole = join(", ", (whole, *outside))
+    if len(whole) <= LONGEST_CELL:
         return whole
     # Every mark keeps its share of the cell, so that a long one cannot push out another.
-    share = max(LONGEST_CELL // len(each) - len(", "), 2)
-    return ", ".join(mark if len(mark) <= share else _cut(mark, share) for mark in each)
+    marks = [*filter(None, (show(resource) for show in reader.marks)), *outside]
+    share = LONGEST_CELL // len(marks) - len(", ")
+    return ", ".join(mark if len(mark) <= share else _cut(mark, share) for mark in marks)
 
 
 def _outside_marks(resource: Json, medications: Sequence[Json], modifiers: Sequence[str]) -> list[str]:

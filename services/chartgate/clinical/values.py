@@ -12,6 +12,7 @@ Show = Callable[[Any], str]
 
 _MOST_DIGITS = 10
 _ROUNDED_DIGITS = 4
+_NUMBER_TYPES = frozenset((Number, int, Decimal, str))
 _DATA_ABSENT = "http://hl7.org/fhir/StructureDefinition/data-absent-reason"
 _COMMON_SYSTEMS = (
     "http://loinc.org",
@@ -38,7 +39,7 @@ def _around(before: str, text: str, after: str = "") -> str:
 
 def show_number(value: Any) -> str:
     """A number as written, except that float noise is rounded and marked: `≈77.93`."""
-    if type(value) not in (Number, int, Decimal, str):
+    if type(value) not in _NUMBER_TYPES:
         return ""
     written = str(value)
     if len(written) <= _MOST_DIGITS + 1 or (number := parse_decimal(written)) is None:
@@ -63,7 +64,7 @@ def words_of(concept: Any) -> str:
         return ""
     if type(text := concept.get("text")) is str and (text := text.strip()):
         return text
-    for coding in _codings(concept):
+    for coding in codings_of(concept):
         if type(coding) is dict and type(text := coding.get("display")) is str and (text := text.strip()):
             return text
     return ""
@@ -72,7 +73,7 @@ def words_of(concept: Any) -> str:
 def code_of(concept: Any) -> str:
     """The bare code of a CodeableConcept's main coding: the first in a common system, else the first."""
     first = ""
-    for coding in _codings(concept):
+    for coding in codings_of(concept):
         if type(coding) is dict and type(code := coding.get("code")) is str:
             if coding.get("system") in _COMMON_SYSTEMS:
                 return code
@@ -80,7 +81,7 @@ def code_of(concept: Any) -> str:
     return first
 
 
-def _codings(concept: Any) -> list[Any]:
+def codings_of(concept: Any) -> list[Any]:
     codings = concept.get("coding") if type(concept) is dict else None
     return codings if type(codings) is list else [codings]
 
@@ -130,10 +131,10 @@ def show_quantity(quantity: Any) -> str:
 
 def show_pair(first: Any, separator: str, second: Any) -> str:
     """Two quantities, with a shared unit given once; "" unless both have a value."""
-    if not (_amount(first) and _amount(second)):
+    if not ((amount := _amount(first)) and _amount(second)):
         return ""
     shared = unit_of(first) == unit_of(second)
-    return (_amount(first) if shared else show_quantity(first)) + separator + show_quantity(second)
+    return (amount if shared else show_quantity(first)) + separator + show_quantity(second)
 
 
 def show_range(bounds: Any) -> str:
@@ -200,7 +201,7 @@ def _repeat(repeat: Any) -> str:
     return join(
         " ",
         (
-            _around("over ", _from_to(repeat, "duration"), " " + _field(repeat, "durationUnit")),
+            _around("duration ", _from_to(repeat, "duration"), " " + _field(repeat, "durationUnit")),
             _field(repeat, "dayOfWeek"),
             _around("at ", _field(repeat, "timeOfDay")),
             when and _around("", _field(repeat, "offset"), " min ") + when,
@@ -213,7 +214,12 @@ def _repeat(repeat: Any) -> str:
 
 def show_schedule(timing: Any) -> str:
     """How often a Timing repeats, without its dates."""
-    often = _field(timing, "repeat", _frequency) or _field(timing, "code", show_concept)
+    # The code wins: servers put 1x/d beside "every 6 hr". Some put only clock times in it.
+    code, frequency = _field(timing, "code", show_concept), _field(timing, "repeat", _frequency)
+    if any(map(str.isalpha, code)):
+        often = code
+    else:
+        often = frequency or ("" if select(timing, ("repeat", "timeOfDay")) else code)
     return join(" ", (often, _field(timing, "repeat", _repeat)))
 
 
@@ -221,8 +227,13 @@ def show_timing(timing: Any) -> str:
     return join(" ", (show_schedule(timing), show_time(timing)))
 
 
+def show_dose(quantity: Any) -> str:
+    """A dose without a unit is labelled, so that it does not run into the frequency."""
+    return _around("" if unit_of(quantity) else "dose ", show_quantity(quantity))
+
+
 def _dose_and_rate(node: Any) -> str:
-    dose = _field(node, "doseQuantity", show_quantity) or _field(node, "doseRange", show_range)
+    dose = _field(node, "doseQuantity", show_dose) or _field(node, "doseRange", show_range)
     rate = (
         _field(node, "rateQuantity", show_quantity)
         or _field(node, "rateRatio", show_ratio)
@@ -240,7 +251,8 @@ def show_dosage(dosage: Any) -> str:
     if not as_needed and _field(dosage, "asNeededBoolean") == "true":
         as_needed = "as needed"
     limit = _around("max ", _field(dosage, "maxDosePerPeriod", show_ratio))
-    coded = join(" ", (dose, _field(dosage, "route", show_concept), schedule, as_needed, limit))
+    until = _around("until ", join(", ", texts(dosage, "timing", "repeat", "boundsPeriod", "end")))
+    coded = join(" ", (dose, _field(dosage, "route", show_concept), schedule, as_needed, limit, until))
     words = _field(dosage, "text") or _field(dosage, "patientInstruction")
     words = words or _field(dosage, "additionalInstruction", show_concept)
     if coded.lower() in words.lower():
