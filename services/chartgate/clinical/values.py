@@ -11,7 +11,7 @@ from chartgate.fhir.numbers import parse_decimal
 Show = Callable[[Any], str]
 
 _MOST_DIGITS = 10
-_ROUNDED_DIGITS = 4
+_ROUNDED = Context(prec=4, rounding=ROUND_HALF_UP)
 _NUMBER_TYPES = frozenset((Number, int, Decimal, str))
 _DATA_ABSENT = "http://hl7.org/fhir/StructureDefinition/data-absent-reason"
 _COMMON_SYSTEMS = (
@@ -42,12 +42,14 @@ def show_number(value: Any) -> str:
     if type(value) not in _NUMBER_TYPES:
         return ""
     written = str(value)
-    if len(written) <= _MOST_DIGITS + 1 or (number := parse_decimal(written)) is None:
+    if len(written) <= _MOST_DIGITS + 1:
         return written
-    if len(number.as_tuple().digits) <= _MOST_DIGITS or number == number.to_integral_value():
+    digits = written.upper().partition("E")[0].replace(".", "").lstrip("+-0")
+    if len(digits) <= _MOST_DIGITS or (number := parse_decimal(written)) is None:
         return written
-    rounded = Context(max(_ROUNDED_DIGITS, number.adjusted() + 1), ROUND_HALF_UP).plus(number)
-    return f"≈{rounded:f}" if number.adjusted() >= 0 else f"≈{rounded}"
+    if number == (whole := number.to_integral_value(ROUND_HALF_UP)):
+        return written
+    return f"≈{whole if number.adjusted() >= _ROUNDED.prec - 1 else _ROUNDED.plus(number)!s}"
 
 
 def show_primitive(value: Any) -> str:
