@@ -17,6 +17,7 @@ from chartgate.fhir.elements import objects
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import is_id
 from chartgate.fhir.search import unescape
+
 from chartgate_sandbox.documents import data_files, documents
 from chartgate_sandbox.repeats import DIRECTORY_TYPES, digest, fingerprint
 
@@ -141,7 +142,7 @@ class _Seen:
 
 
 class _Names:
-    """The `urn:` names and identifiers of all records. Gathering them is a pass of its own, made on demand."""
+    """The `urn:` names and identifiers of all records. They take a pass of their own, on demand."""
 
     def __init__(self, scratch: sqlite3.Connection, files: list[Path]) -> None:
         self._scratch = scratch

@@ -11,6 +11,7 @@ from chartgate.fhir.filters import compile_filter, values_of
 from chartgate.fhir.references import ServerBase, is_id
 from chartgate.fhir.search import Param, invalid_param, unescape
 from chartgate.fhir.sorting import SortKey, ordered
+
 from chartgate_sandbox.database import Among, Database
 
 _ID = SearchParameter("token", (("id",),), None)
