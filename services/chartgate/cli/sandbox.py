@@ -1,5 +1,6 @@
 """`chartgate sandbox`."""
 
+import asyncio
 import signal
 from contextlib import closing
 from pathlib import Path
@@ -40,8 +41,11 @@ def sandbox(data: tuple[Path, ...], http: Address, db: Path | None) -> None:
     with listen(*http) as listener, closing(open_or_load(data, db)) as database:
 
         async def serve() -> None:
+            # Started first, so that a signal sent as soon as the URL shows is a clean stop.
+            stopped = asyncio.create_task(until_stopped())
+            await asyncio.sleep(0)
             async with serving(database, listener) as url:
                 click.echo(f"Chartgate sandbox at {url}\n{contents(database)}")
-                await until_stopped()
+                await stopped
 
         run(serve())

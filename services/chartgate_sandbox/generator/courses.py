@@ -124,6 +124,7 @@ COURSES = {
         from_age=55,
         effects=(
             Effect("creatinine", 0.65, 0.07),
+            Effect("urea", 12, 1.2),
             Effect("albuminuria", 70, 14),
             Effect("hemoglobin", -1, -0.12),
             Effect("potassium", 0.3),

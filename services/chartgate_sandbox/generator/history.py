@@ -77,9 +77,9 @@ class History:
             self._ask_about_allergies(visit)
         self._diagnose(visit)
         age = self._person.age(day)
-        tests = ["height", "weight", "bmi", "pulse"]
+        tests = ["height", "weight", "bmi", "pulse", "breathing", "temperature"]
         if age >= 18:
-            tests += [("metabolic", "lipids", "blood count")[(day.year + self._person.number) % 3]]
+            tests += ["metabolic", "lipids" if (day.year + self._person.number) % 2 else "blood count"]
         for name in self._problems:
             course = COURSES[name]
             tests += [*course.each_visit, *course.each_year]

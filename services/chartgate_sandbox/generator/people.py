@@ -21,7 +21,7 @@ _GIVEN = {
     "male": ("Aaron", "André", "Bao", "Carlos", "Dmitri", "Elijah", "Frank", "George", "Hassan", "Isaac",
              "José", "Kwame", "Liam", "Marcus", "Noah", "Omar", "Patrick", "Ravi", "Samuel", "Walter"),
 }
-_FAMILY = ("Abbott", "Alvarez", "Baptiste", "Becker", "Chen", "Costa", "D'Amico", "Da Silva", "Dubois", "Ellis",
+_FAMILY = ("Abbott", "Alvarez", "Baptiste", "Becker", "Chen", "Costa", "D'Amico", "Da Silva", "Dubois",
            "Fitzgerald", "Goldberg", "Haddad", "Ivanov", "Jensen", "Kim", "Kowalski", "Lindqvist", "MacLeod",
            "Mensah", "Muñoz", "Nguyen", "O'Connell", "Okafor", "Patel", "Quinn", "Reyes-Hall", "Schmidt",
            "Tanaka", "Thompson", "Underwood", "Vasquez", "Whitaker", "Yilmaz", "Young", "Zimmerman")
