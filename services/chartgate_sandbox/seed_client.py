@@ -88,12 +88,13 @@ class Client:
         deadline = time.monotonic() + wait_s
         while True:
             try:
-                statement = self.send("GET", f"{self.url}/metadata").expect_ok(f"read {self.url}/metadata")
+                answer = self.send("GET", f"{self.url}/metadata")
                 break
             except Unavailable as error:
                 if time.monotonic() >= deadline:
                     raise SetupError(f"{error} If it is still starting, allow more with --wait.") from None
                 time.sleep(0.5)
+        statement = {} if answer.status == 404 else answer.expect_ok(f"read {self.url}/metadata")
         if statement.get("resourceType") != "CapabilityStatement":
             raise SetupError(f"{self.url} is no FHIR base URL. HAPI's ends in /fhir, Medplum's in /fhir/R4.")
         return statement

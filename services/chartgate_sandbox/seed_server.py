@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from chartgate.errors import SetupError
 from chartgate.fhir import exact_json
-from chartgate.fhir.elements import objects, texts
+from chartgate.fhir.elements import objects, select, texts
 from chartgate.fhir.exact_json import Json
 from chartgate_sandbox.seed_client import Answer, Client, explain, pause
 
@@ -39,7 +39,11 @@ class Server:
 
     def digest(self, resource: Json) -> bytes:
         """Equal for a prepared record and its stored copy, if writing it again would change nothing."""
-        labels = {name: resource.get("meta", {}).get(name) for name in ("profile", "security", "tag")}
+        # HAPI keeps these as sets, and Synthea repeats profiles.
+        labels = {
+            name: sorted({json.dumps(label, sort_keys=True) for label in select(resource, ["meta", name])})
+            for name in ("profile", "security", "tag")
+        }
         content = exact_json.dumps(resource | {"id": None, "meta": labels})
         # Medplum holds numbers as doubles, so there 7.0 comes back as 7.
         number = float if self._is_medplum else str

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option(
     "--generate", "patients", type=click.IntRange(1), metavar="N", help="Make up N patients instead."
 )
-@click.option("--seed", "random_seed", default=0, show_default=True, help="Which patients --generate makes.")
+@click.option("--seed", "random_seed", default=1, show_default=True, help="Which patients --generate makes.")
 @click.option("--to", "url", required=True, metavar="URL", help="The FHIR base URL.")
 @click.option("--token-url", metavar="URL", help="Sign in here, with OAuth client credentials.")
 @click.option("--client-id", help="The OAuth client.")
@@ -55,6 +55,7 @@ def seed(
     Run it again to go on after an interruption; nothing is loaded twice.
     """
     from chartgate_sandbox.files import read_resources
+    from chartgate_sandbox.generator import generate
     from chartgate_sandbox.seed import seed as load
     from chartgate_sandbox.seed_medplum import save_credentials, set_up_medplum
 
@@ -70,9 +71,7 @@ def seed(
     if source:
         resources = read_resources(source)
     elif patients:
-        from chartgate_sandbox.generator import generate
-
-        resources = iter(generate(patients, random_seed))
+        resources = generate(patients, random_seed)
     else:
         return
 
@@ -83,7 +82,7 @@ def seed(
     click.echo(f"Records written: {seeded.written:,}. Already there: {unchanged:,}.", err=True)
     if seeded.unresolved:
         click.echo(
-            f"Targets of references that are in neither the source nor the server: {len(seeded.unresolved):,}, "
+            f"Referred to, but in neither the source nor the server: {len(seeded.unresolved):,}, "
             f"such as {quoted(seeded.unresolved[0])}. Those references are kept as text, in an extension.",
             err=True,
         )
@@ -100,6 +99,7 @@ def _credentials(token_url: str | None, client_id: str | None, secret_file: Path
         raise SetupError(f"{secret_file} cannot be read as UTF-8 text.") from None
     if not (token_url and client_id and secret.strip()):
         raise click.UsageError(
-            "Signing in needs --token-url, --client-id, and a secret in FHIR_CLIENT_SECRET or --client-secret-file."
+            "Signing in needs --token-url, --client-id, "
+            "and a secret in FHIR_CLIENT_SECRET or --client-secret-file."
         )
     return Credentials(token_url, client_id, secret.strip())
