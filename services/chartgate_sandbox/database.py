@@ -59,7 +59,8 @@ class Database:
     @classmethod
     def open(cls, path: Path) -> "Database":
         try:
-            connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+            # Immutable spares a file lock for each record read.
+            connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
             (found,) = connection.execute("PRAGMA application_id").fetchone()
         except sqlite3.Error as error:
             raise SetupError(f"{path} cannot be opened as a sandbox database: {error}.") from None

@@ -69,7 +69,7 @@ def _parse(data: bytes, file: Path, first_line: int) -> Any:
         at_byte = re.search(r" \(byte (\d+)\)", str(error))
         position = int(at_byte[1]) if at_byte else len(data.rstrip())
         cause = f"not valid JSON: {str(error).partition(' (byte')[0].removeprefix('JSON is malformed: ')}"
-        if "trailing characters" in cause:
+        if "trailing characters" in cause or ("truncated" in cause and _ONE_A_LINE.fullmatch(file.name)):
             cause += ". A .json file holds one document, and an .ndjson file one on each line"
     line = first_line + data.count(b"\n", 0, position)
     raise SetupError(f"{file}, line {line}: {cause}.")
