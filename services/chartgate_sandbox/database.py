@@ -11,7 +11,6 @@ from chartgate.fhir.definitions import PATIENT_LINKS
 from chartgate.fhir.elements import texts
 from chartgate.fhir.exact_json import Json, dumps, loads
 from chartgate.fhir.references import ServerBase
-
 from chartgate_sandbox.repeats import fingerprint
 
 _FORMAT = 0x43470001  # "CG", then the version of the schema.

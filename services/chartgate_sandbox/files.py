@@ -17,7 +17,6 @@ from chartgate.fhir.elements import objects
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import is_id
 from chartgate.fhir.search import unescape
-
 from chartgate_sandbox.documents import data_files, documents
 from chartgate_sandbox.repeats import DIRECTORY_TYPES, digest, fingerprint
 

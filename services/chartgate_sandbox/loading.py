@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tqdm import tqdm
+
 from chartgate.errors import SetupError
 from chartgate.fhir.elements import objects, texts
 from chartgate.fhir.exact_json import Json, loads
-from tqdm import tqdm
-
 from chartgate_sandbox.database import Database
 from chartgate_sandbox.documents import data_files
 from chartgate_sandbox.files import read_resources

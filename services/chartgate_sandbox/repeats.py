@@ -3,6 +3,7 @@
 from hashlib import blake2b
 
 import msgspec
+
 from chartgate.fhir.exact_json import Json
 
 DIRECTORY_TYPES = frozenset({"Location", "Organization", "Practitioner", "PractitionerRole"})

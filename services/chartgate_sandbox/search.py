@@ -11,7 +11,6 @@ from chartgate.fhir.filters import compile_filter, values_of
 from chartgate.fhir.references import ServerBase, is_id
 from chartgate.fhir.search import Param, invalid_param, unescape
 from chartgate.fhir.sorting import SortKey, ordered
-
 from chartgate_sandbox.database import Among, Database
 
 _ID = SearchParameter("token", (("id",),), None)

@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from msgspec import Raw
+
 from chartgate.errors import CallError, SetupError, quoted
 from chartgate.fhir.definitions import RESOURCE_TYPES
 from chartgate.fhir.exact_json import Json, dumps
 from chartgate.fhir.search import Param, invalid_param
-from msgspec import Raw
-
 from chartgate_sandbox.database import Database
 from chartgate_sandbox.search import find, search_parameters
 

@@ -5,6 +5,7 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
+
 from chartgate.errors import SetupError
 from chartgate_sandbox.loading import open_or_load
 

@@ -3,10 +3,10 @@ import json
 from collections import Counter
 
 import pytest
+
 from chartgate.errors import SetupError
 from chartgate.fhir.exact_json import dumps
 from chartgate_sandbox.files import read_resources
-
 from tests.real_data import FHIR_DATA, needs_real_data
 
 PATIENT = '{"resourceType":"Patient","id":"p"}'

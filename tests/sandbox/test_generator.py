@@ -2,6 +2,7 @@ import re
 from base64 import b64decode
 
 import pytest
+
 from chartgate.fhir.definitions import elements
 from chartgate.fhir.elements import texts
 from chartgate.fhir.exact_json import dumps

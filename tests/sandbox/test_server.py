@@ -1,5 +1,6 @@
 import aiohttp
 import pytest
+
 from chartgate.errors import SetupError
 from chartgate.fhir.exact_json import Number
 from chartgate_sandbox import search

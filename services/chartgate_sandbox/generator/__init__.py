@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from random import Random
 
 from chartgate.fhir.exact_json import Json
-
 from chartgate_sandbox.generator.drugs import DRUGS
 from chartgate_sandbox.generator.history import History
 from chartgate_sandbox.generator.people import directory, draw_person

@@ -6,7 +6,6 @@ from functools import partial
 from random import Random
 
 from chartgate.fhir.exact_json import Json
-
 from chartgate_sandbox.generator import courses
 from chartgate_sandbox.generator.body import Body
 from chartgate_sandbox.generator.courses import ALLERGIES, COURSES, ILLNESSES, VACCINES, Course, Illness, Term

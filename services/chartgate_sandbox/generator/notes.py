@@ -1,7 +1,6 @@
 """A progress note, made from the visit's own records so that it never contradicts them."""
 
 from chartgate.fhir.exact_json import Json
-
 from chartgate_sandbox.generator.drugs import DRUGS
 from chartgate_sandbox.generator.people import Person
 from chartgate_sandbox.generator.records import Visit

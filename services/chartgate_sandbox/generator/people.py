@@ -7,7 +7,6 @@ from random import Random
 from typing import NamedTuple
 
 from chartgate.fhir.exact_json import Json
-
 from chartgate_sandbox.generator.courses import ALLERGIES, COURSES
 
 FIRST_DAY = date(2019, 1, 1)

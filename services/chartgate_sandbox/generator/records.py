@@ -6,7 +6,6 @@ from random import Random
 from uuid import UUID
 
 from chartgate.fhir.exact_json import Json, Number
-
 from chartgate_sandbox.generator.courses import EMERGENCY, NO_KNOWN_ALLERGY, RXNORM, SNOMED, Allergy, Term
 from chartgate_sandbox.generator.drugs import Drug
 from chartgate_sandbox.generator.measures import MEASURES, Measure, OtherUnit, Panel
