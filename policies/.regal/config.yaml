@@ -1,0 +1,15 @@
+rules:
+  imports:
+    unresolved-import:
+      # Data files.
+      except-imports: [data.chartgate.config, data.chartgate.r4]
+    unresolved-reference:
+      except-paths: [data.chartgate.config.*, data.chartgate.r4.*, data.gateway.token]
+  performance:
+    with-outside-test-context:
+      ignore:
+        files: ["*_test.rego"]
+  style:
+    # These functions exist to compare one record or parameter with the call and the tables.
+    external-reference:
+      level: ignore

@@ -1,0 +1,15 @@
+package chartgate.capabilities_test
+
+import data.chartgate.capabilities
+
+call := {"caller": {"access": "patient", "patient": "p"}, "patient": "p"}
+
+test_lists_what_the_gate_allows if {
+	params := capabilities.decision.params with input as call
+	params.Observation.code == "token"
+	not params.Binary
+}
+
+test_leaves_out_what_the_site_refuses if {
+	capabilities.decision.params == {} with input as call with data.chartgate.site.deny_query as {"closed"}
+}

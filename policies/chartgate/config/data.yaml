@@ -1,0 +1,46 @@
+# Modifiers that each type of search parameter may have. A reference may also name a type.
+modifiers:
+  date: [missing]
+  number: [missing]
+  quantity: [missing]
+  reference: [missing, identifier]
+  string: [missing, exact, contains]
+  token: [missing, not, text]
+  uri: [missing]
+
+# What a next link may add to its query, besides a server's own tokens, which have no underscore.
+paging_params:
+  [_bundletype, _count, _cursor, _format, _getpages, _getpagesoffset, _offset, _page, _page_token, _pretty,
+   _skip, _total]
+paging_paths: ["", _page, _getpages]
+
+# Records with one of these codes as a security label are withheld.
+withheld_labels: [R, V]
+label_systems:
+  - http://terminology.hl7.org/CodeSystem/v3-Confidentiality
+  - http://hl7.org/fhir/v3/Confidentiality
+  - urn:oid:2.16.840.1.113883.5.25
+  - ""
+
+# Types without a patient, readable by way of an own record, and the elements that survive.
+# Extensions go, since they can hold anything.
+always_kept: [resourceType, id, meta, implicitRules, language, modifierExtension, contained, active, status]
+supporting_types:
+  Medication: [identifier, code, manufacturer, form, amount, ingredient, batch]
+  # No identifiers, contacts, address, gender, birth date or photo.
+  Practitioner: [name, communication]
+  PractitionerRole: [period, practitioner, organization, code, specialty, location]
+  # No contact people.
+  Organization: [identifier, type, name, alias, telecom, address, partOf]
+  Location:
+    [identifier, operationalStatus, name, alias, mode, type, telecom, address, physicalType,
+     managingOrganization, partOf, hoursOfOperation]
+
+# A Location with one of these codes is somebody's home, and keeps only what kind of place it is.
+home_codes:
+  - http://terminology.hl7.org/CodeSystem/v3-RoleCode|PTRES
+  - http://terminology.hl7.org/CodeSystem/location-physical-type|ho
+home_kept: [mode, type, physicalType]
+
+# Further types that stay when they are contained in an own record.
+contained_types: [CodeSystem, DeviceDefinition, PlanDefinition, Provenance, Questionnaire, Substance, ValueSet]

@@ -1,0 +1,37 @@
+# METADATA
+# description: The record gate. It gives one verdict for each entry of `input.records`.
+package chartgate.record
+
+import data.chartgate.caller
+import data.chartgate.r4
+import data.chartgate.site
+
+# METADATA
+# description: Undefined, which releases nothing, when a site's denial does not say which record it means.
+# entrypoint: true
+decision := {"verdicts": [_verdict(index, record) | some index, record in input.records]} if {
+	every denial in site.deny_record {
+		input.records[denial.index]
+		is_string(denial.reason)
+	}
+}
+
+_site_reasons[denial.index] contains denial.reason if some denial in site.deny_record
+
+_verdict(index, record) := verdict if {
+	not _site_reasons[index]
+	_unrestricted(record)
+	verdict := _release(record)
+} else := {"allow": false, "reason": _refusal(index, record)}
+
+# `subject_unverified` makes an answer partial, so it comes last: a withheld record must leave no trace.
+_refusal(index, record) := "other_patient" if {
+	not record.subject in {null, "unverified"}
+	not record.subject == caller.patient
+} else := "security_label" if {
+	not _unrestricted(record)
+} else := min(_site_reasons[index]) if {
+	_site_reasons[index]
+} else := "subject_unverified" if {
+	r4.patient_param[record.type]
+} else := "type_not_allowed"
