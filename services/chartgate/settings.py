@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -20,7 +21,9 @@ MIB = 1024 * KIB
 MIN_RESULT_BYTES = 4 * KIB
 PREFIX = "CHARTGATE_"
 # Each may also be given as <name>_file, the path of a file that holds it.
-SECRETS = ("token", "secret", "opa_token", "fhir_token")
+SECRETS = ("token", "secret", "opa_token", "fhir_token", "fhir_client_id", "fhir_client_secret")
+# Settings with these endings are paths. In a settings file they are relative to that file.
+PATH_SUFFIXES = ("_dir", "_file", "_bundle")
 
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -33,6 +36,11 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     fhir_url: str = ""
     fhir_aliases: tuple[str, ...] = ()
     fhir_token: str = ""
+    fhir_profile: str = ""
+    fhir_client_id: str = ""
+    fhir_client_secret: str = ""
+    fhir_token_url: str = ""
+    fhir_scope: str = ""
     private_hosts: tuple[str, ...] = ()
     proxy: str = ""
     ca_bundle: str = ""
@@ -54,6 +62,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     state_dir: str = platformdirs.user_state_dir("chartgate")
     secret: str = ""
 
+    now: str = ""
     timeout_s: Seconds = 45
     calls_per_minute: Annotated[int, Meta(ge=0)] = 600
     max_waiting_calls: Count = 256
@@ -61,7 +70,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     max_response_bytes: Count = 64 * MIB
     default_bytes: ResultBytes = 48 * KIB
     max_bytes: ResultBytes = 256 * KIB
-    retention_bytes: Annotated[int, Meta(ge=MIB)] = 128 * MIB
+    retention_bytes: Annotated[int, Meta(ge=MIB)] = 96 * MIB
     retention_s: Seconds = 900
 
     def __repr__(self) -> str:
@@ -100,6 +109,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
             raise SetupError("Setting source_name: use up to 40 letters, digits, spaces, dots and dashes.")
         return msgspec.structs.replace(
             settings,
+            now=_instant(settings.now),
             fhir_url=settings.fhir_url.rstrip("/"),
             patient=settings.patient.removeprefix("Patient/"),
             default_bytes=min(settings.default_bytes, settings.max_bytes),
@@ -148,6 +158,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise SetupError(f"Cannot read the settings in {path}: {error}") from None
     given = {name.lower().replace("-", "_"): value for name, value in table.items()}
+    for name, value in given.items():
+        if name.endswith(PATH_SUFFIXES) and isinstance(value, str) and value:
+            given[name] = str(path.absolute().parent / Path(value).expanduser())
     if len(given) < len(table):
         raise SetupError(f"{path} gives a setting twice, in different spellings.")
     return given
@@ -173,7 +186,7 @@ def _convert(name: str, value: Any) -> Any:
     if name not in _FIELDS:
         raise SetupError(f"Unknown setting {name!r}. {did_you_mean(name, _FIELDS)}See docs/settings.md.")
     field = _FIELDS[name]
-    if isinstance(value, Path) or (isinstance(field.default, str) and type(value) is int):
+    if isinstance(value, Path | date) or (isinstance(field.default, str) and type(value) is int):
         value = str(value)
     if isinstance(value, str):
         value = value.strip()
@@ -185,6 +198,15 @@ def _convert(name: str, value: Any) -> Any:
         return msgspec.convert(value, field.type, strict=False)
     except msgspec.ValidationError as error:
         raise SetupError(f"Setting {name}: {error}. See docs/settings.md.") from None
+
+
+def _instant(text: str) -> str:
+    try:
+        return datetime.fromisoformat(text.upper().replace("/", "-")).isoformat() if text else ""
+    except ValueError:
+        raise SetupError(
+            "Setting now: write the year first, as in 2024-03-15 or 2024-03-15T09:30:00-05:00."
+        ) from None
 
 
 def _host(name: str, url: str) -> str:

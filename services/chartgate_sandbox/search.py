@@ -44,7 +44,7 @@ def find(database: Database, base_url: str, resource_type: str, params: tuple[Pa
         for position, record in records
         if all(test(values_of(record, definition)) for definition, test in tests)
     ]
-    return array("q", ordered(matches, sort_keys))
+    return array("q", ordered(matches, [key.descending for key in sort_keys]))
 
 
 def _definition(resource_type: str, param: Param, name: str) -> SearchParameter:

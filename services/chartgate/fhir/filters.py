@@ -5,6 +5,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from chartgate.errors import CallError, quoted
 from chartgate.fhir.dates import Span, parse_date, span_of
 from chartgate.fhir.definitions import RESOURCE_TYPES, SearchParameter
 from chartgate.fhir.elements import objects, select, texts
@@ -21,6 +22,12 @@ _NAME_AND_ADDRESS_PARTS = (
     *("text", "family", "given", "prefix", "suffix"),
     *("line", "city", "district", "state", "postalCode", "country"),
 )
+
+
+class UnknownModifier(CallError):
+    def __init__(self, param: Param) -> None:
+        message = f"Parameter {quoted(param.key)} has a modifier that its type does not take."
+        super().__init__("invalid_param", message, "Leave the modifier out.")
 
 
 def values_of(resource: Json, definition: SearchParameter) -> list[Any]:
@@ -59,7 +66,7 @@ def _test(param: Param, value: str, definition: SearchParameter, base: ServerBas
             return lambda found: any(map(has_identifier, objects(found, "identifier")))
         case "reference", modifier if not modifier or modifier in RESOURCE_TYPES:
             return _reference(unescape(value), modifier or definition.target, base)
-    raise invalid_param(param, "has a modifier that its type does not take", "Leave the modifier out.")
+    raise UnknownModifier(param)
 
 
 def _token(param: Param, value: str) -> Test:

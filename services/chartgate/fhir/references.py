@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from chartgate.fhir.exact_json import Json
+
 # R4 allows 64 characters and no underscore, but Epic and others exceed that. Dots alone would be a path.
 _ID = r"(?!\.+(?:/|$))[A-Za-z0-9._-]{1,256}"
 _WHOLE_ID = re.compile(_ID)
@@ -13,6 +15,10 @@ _TYPE_NAMED = re.compile(r"(?:^|/)([A-Z][A-Za-z]+)(?:/[^/?]+(?:/_history/[^/]*)?
 
 def is_id(text: object) -> bool:
     return type(text) is str and _WHOLE_ID.fullmatch(text) is not None
+
+
+def reference_to(resource: Json) -> str:
+    return f"{resource.get('resourceType')}/{resource.get('id')}"
 
 
 def type_named(reference: str) -> str | None:

@@ -38,10 +38,10 @@ def _places(kind: str, value: Any) -> list[Any]:
     return [text for path in paths for text in texts(value, *path)]
 
 
-def ordered(items: list[tuple[Sequence[Any], T]], keys: Sequence[SortKey]) -> list[T]:
-    """Sort (places, item) pairs, where places holds `key.of(record)` for each key. Ties keep their order."""
-    for index in reversed(range(len(keys))):
+def ordered(items: list[tuple[Sequence[Any], T]], descending: Sequence[bool]) -> list[T]:
+    """Sort (places, item) pairs, with one place for each flag in `descending`. Ties keep their order."""
+    for index in reversed(range(len(descending))):
         placed = [item for item in items if item[0][index] is not None]
-        placed.sort(key=lambda item: item[0][index], reverse=keys[index].descending)
+        placed.sort(key=lambda item: item[0][index], reverse=descending[index])
         items = placed + [item for item in items if item[0][index] is None]
     return [item for _, item in items]

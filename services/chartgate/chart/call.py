@@ -1,0 +1,67 @@
+"""One call: whose it is, what it may use, and the tally that its audit record is made from."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from chartgate.fhir.dates import utc_now
+from chartgate.identity.grant import Grant
+from chartgate.policy.client import Policy
+from chartgate.policy.facts import call_facts
+from chartgate.settings import Settings
+from chartgate.store.memory import MemoryStore
+from chartgate.upstream.client import FhirServer
+
+
+@dataclass(frozen=True)
+class Backends:
+    settings: Settings
+    server: FhirServer
+    policy: Policy
+    store: MemoryStore
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.released: set[str] = set()  # As Type/id.
+        self.counted: Counter[str] = Counter()
+        self.withheld: Counter[tuple[str, str]] = Counter()  # By type and reason.
+        self.refusal: str | None = None  # The true reason, where the agent is told less.
+        self.revision: str | None = None
+        self.requests = 0
+        self.bytes_fetched = 0
+        self.seconds: dict[str, float] = {}
+        self.on_progress: Callable[[int], Awaitable[None]] | None = None
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
+
+
+class Call:
+    def __init__(
+        self, backends: Backends, grant: Grant, patient: str | None, tool: str, ledger: Ledger
+    ) -> None:
+        self.settings = backends.settings
+        self.server = backends.server
+        self.policy = backends.policy
+        self.store = backends.store
+        self.grant = grant
+        self.patient = patient or ""
+        self.patient_reference = f"Patient/{self.patient}"
+        self.ledger = ledger
+        self.time = utc_now()
+        self.facts = call_facts(grant.facts, patient, tool, self.time)
+        # Nothing in the store can be reached with another grant, or for another patient.
+        self.owner = f"{grant.key}/{self.patient}"
+
+    async def report_progress(self) -> None:
+        """Tell a client that asked for it how many allowed records have been scanned."""
+        if self.ledger.on_progress:
+            await self.ledger.on_progress(self.ledger.counted.total())

@@ -1,0 +1,101 @@
+"""The one door to FHIR, already tied to a grant and a patient."""
+
+from collections.abc import Sequence
+
+from chartgate.chart import query_gate
+from chartgate.chart.call import Call
+from chartgate.chart.coverage import Coverage
+from chartgate.chart.kept import Kept
+from chartgate.chart.paging import Page, release
+from chartgate.chart.query import Query
+from chartgate.chart.record import Record
+from chartgate.chart.record_gate import RecordGate
+from chartgate.chart.refusals import QueryRefused, not_found
+from chartgate.chart.retention import CURSOR, HANDLE, Position, Retention
+from chartgate.chart.scan import Scan
+from chartgate.chart.search import Searches
+from chartgate.errors import CallError
+from chartgate.fhir.exact_json import Json
+from chartgate.fhir.search import Param
+from chartgate.policy.facts import Capabilities
+from chartgate.upstream.failures import invalid_reply
+
+
+class Chart:
+    def __init__(self, call: Call) -> None:
+        self.grant = call.grant
+        self.patient = call.patient
+        self.settings = call.settings
+        self.time = call.time
+        self.now = call.settings.now or call.time  # The clock for ages and "last year".
+        self._call = call
+        self._gate = RecordGate(call)
+        self._retention = Retention(call)
+        self._searches = Searches(call, self._gate)
+
+    async def search(self, resource_type: str, params: Sequence[Param], page_size: int) -> Page:
+        return await self._searches.first_page(resource_type, params, page_size)
+
+    async def scan(self, resource_type: str, params: Sequence[Param] = ()) -> Scan:
+        """Every matching record, for a tool that selects or computes. The audit has them as counted."""
+        return await self._searches.scan(resource_type, params)
+
+    def keep(self, descending: Sequence[bool] = ()) -> Kept:
+        return Kept(self._call, self._gate, descending)
+
+    def cite(self, records: Sequence[Record]) -> None:
+        """Enter scanned records in the audit as shown."""
+        release(self._call, records)
+
+    async def read(self, resource_type: str, id_: str, via: Sequence[tuple[str, str]] = ()) -> Page:
+        """`via` leads from an own record to this one, as (type, id) for each step."""
+        record = None
+        for step in (*via, (resource_type, id_)):
+            query = Query("read", *step, via=self._call.patient_reference if record else None)
+            record = await self._read(query, record)
+        assert record is not None
+        position = Position(
+            [query], Coverage(self.time), chunks=await self._retention.put_chunks([record.original])
+        )
+        return Page([record], self._call, position, [0])
+
+    async def resume(self, cursor: str) -> Page:
+        position = await self._retention.get_position(CURSOR, cursor)
+        return await self._searches.reopen(position, position.view["page_size"])
+
+    async def replay(self, handle: str, page_size: int) -> Page:
+        """The records behind a handle. The server is not asked."""
+        return await self._searches.reopen(await self._retention.get_position(HANDLE, handle), page_size)
+
+    async def allowed(self) -> tuple[Capabilities, str]:
+        """What policy says that it allows, and its revision."""
+        # With clinician access the question may come without a patient.
+        facts = self._call.facts | {"patient": self.patient or "any"}
+        capabilities, self._call.ledger.revision = await self._call.policy.capabilities(facts)
+        return capabilities, self._call.ledger.revision
+
+    async def server_statement(self) -> Json:
+        statement = await query_gate.fetch(self._call, Query("metadata"))
+        if statement.get("resourceType") != "CapabilityStatement":
+            raise invalid_reply("is not a CapabilityStatement")
+        return statement
+
+    async def _read(self, query: Query, via: Record | None) -> Record:
+        if via and not self._gate.refers_to(via, f"{query.type}/{query.id}"):
+            raise CallError(
+                "via_mismatch",
+                "The record in via does not refer to the one that was asked for.",
+                "Give the record in which you saw the reference. For several steps, separate them by commas.",
+            )
+        try:
+            resource = await query_gate.fetch_record(self._call, query)
+        except QueryRefused as refusal:
+            if refusal.code != "other_patient":
+                raise
+            self._call.ledger.refusal = refusal.code
+            raise not_found() from None
+        outcome = (await self._gate.admit([resource], via))[0] if resource else "not_found"
+        if isinstance(outcome, str):
+            self._call.ledger.refusal = outcome
+            raise not_found()
+        return outcome

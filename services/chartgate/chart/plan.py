@@ -1,0 +1,111 @@
+"""From what was asked to what is sent, and to what is checked here."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from chartgate.chart.call import Call
+from chartgate.chart.query import Query
+from chartgate.chart.record import Record
+from chartgate.fhir.dates import DAY, day_of
+from chartgate.fhir.definitions import PATIENT_LINKS, SearchParameter, search_parameters
+from chartgate.fhir.elements import objects
+from chartgate.fhir.filters import UnknownModifier, compile_filter, date_bound, values_of
+from chartgate.fhir.search import Param
+from chartgate.fhir.sorting import SortKey
+
+SERVER_PAGE_SIZE = 200
+
+
+class Plan:
+    """A search of one type for the call's patient.
+
+    The server is only asked for what cannot lose a match. A parameter that is not known here goes to
+    the query gate as it is, and the gate decides.
+    """
+
+    def __init__(self, call: Call, resource_type: str, params: Sequence[Param]) -> None:
+        self.type = resource_type
+        self.params = tuple(params)
+        self.sort: list[SortKey] = []
+        self.constraints = {"patient": "gateway"}
+        self._base = call.server.base
+        self._tests: list[Callable[[Record], bool]] = []
+        self._sent = [self._binding(call)]
+        self._local: list[Param] = []
+        for param in params:
+            self._add(param)
+
+    def query(self, wanted: int | None = None) -> Query:
+        """The first request. `wanted` is how many records will do, when not all are needed."""
+        count = SERVER_PAGE_SIZE if wanted is None or self._local else wanted
+        sent = (*self._sent, Param("_count", "", str(count)))
+        return Query("search", self.type, sent=sent, local=tuple(self._local))
+
+    def matching(self, records: list[Record]) -> list[Record]:
+        for test in self._tests:
+            records = list(filter(test, records))
+        return records
+
+    def _binding(self, call: Call) -> Param:
+        name = PATIENT_LINKS[self.type].param if self.type in PATIENT_LINKS else "patient"
+        return Param(name, "", call.patient_reference if name == "subject" else call.patient)
+
+    def _add(self, param: Param) -> None:
+        definitions = search_parameters(self.type)
+        sent = [param]
+        enforcer = "unknown"
+        if param.key == "_sort":
+            sent = []
+            keys = {key.removeprefix("-"): key.startswith("-") for key in param.alternatives}
+            self.sort += [SortKey(definitions[key], down) for key, down in keys.items() if key in definitions]
+            enforcer = "gateway" if keys.keys() <= definitions.keys() else "unknown"
+        elif definition := definitions.get(param.name):
+            with suppress(UnknownModifier):
+                self._tests.append(self._test(param, definition))
+                sent, enforcer = self._safe_to_send(param, definition), "gateway"
+        self._sent += sent
+        if sent != [param]:
+            self._local.append(param)
+        if self.constraints.get(param.name) != "unknown":
+            self.constraints[param.name] = enforcer
+
+    def _test(self, param: Param, definition: SearchParameter) -> Callable[[Record], bool]:
+        test = compile_filter(param, definition, self._base)
+        if not _is_drug_code(definition):
+            return lambda record: test(values_of(record.resource, definition))
+        return lambda record: test(values_of(record.resource, definition) + _drug_codes(record))
+
+    def _safe_to_send(self, param: Param, definition: SearchParameter) -> list[Param]:
+        link = PATIENT_LINKS.get(self.type)
+        if link and definition.paths == ((link.element,),):
+            return []  # The patient is named once.
+        # Servers disagree on modifiers, text and quantities, and their `code` misses a medicationReference.
+        if param.modifier or _is_drug_code(definition):
+            return []
+        if definition.type == "date":
+            return _widened(param)
+        return [param] if definition.type in ("token", "reference") else []
+
+
+def _is_drug_code(definition: SearchParameter) -> bool:
+    return definition.paths == (("medicationCodeableConcept",),)
+
+
+def _drug_codes(record: Record) -> list[Any]:
+    paths = (("code",), ("ingredient", "itemCodeableConcept"))
+    return [code for drug in record.medications for path in paths for code in objects(drug, *path)]
+
+
+def _widened(param: Param) -> list[Param]:
+    """A day more on each side, since the server reads dates in its own zone."""
+    bounds = [date_bound(param, value) for value in param.alternatives]
+    prefixes = {prefix for prefix, _ in bounds}
+    widened = []
+    if prefixes <= {"eq", "ge", "gt", "sa"}:
+        start = min(min(span.start, span.wall_start) for _, span in bounds)
+        widened.append(param._replace(value=f"ge{day_of(start - DAY)}"))
+    if prefixes <= {"eq", "le", "lt", "eb"}:
+        end = max(max(span.end, span.wall_end) for _, span in bounds)
+        widened.append(param._replace(value=f"le{day_of(end + DAY - 1e-3)}"))
+    return widened

@@ -1,0 +1,70 @@
+"""A request to the FHIR server. Its URL and the facts that policy sees both come from these fields."""
+
+from typing import Literal
+from urllib.parse import parse_qsl, quote
+
+import msgspec
+
+from chartgate.fhir.definitions import PATIENT_LINKS, search_parameters
+from chartgate.fhir.exact_json import Json
+from chartgate.fhir.references import ServerBase, is_id, type_named
+from chartgate.fhir.search import Param, unescape
+from chartgate.policy.facts import param_facts
+
+
+class Query(msgspec.Struct, frozen=True):
+    """`local` parameters are evaluated by the gateway alone. `link` continues a search."""
+
+    interaction: Literal["search", "read", "metadata"]
+    type: str = ""
+    id: str | None = None
+    sent: tuple[Param, ...] = ()
+    local: tuple[Param, ...] = ()
+    via: str | None = None
+    link: str | None = None
+
+    def target(self) -> str:
+        """What follows the base URL."""
+        if self.interaction == "metadata":
+            return "metadata"
+        if self.interaction == "read":
+            return f"{self.type}/{self.id}"
+        pairs = (f"{quote(param.key, safe=':')}={quote(param.value, safe=',')}" for param in self.sent)
+        return self.link or f"{self.type}?{'&'.join(pairs)}"
+
+    def facts(self, base: ServerBase) -> Json:
+        params = [self._param_facts(param, base, sent=True) for param in self.sent]
+        params += [self._param_facts(param, base, sent=False) for param in self.local]
+        return {
+            "interaction": self.interaction,
+            "type": self.type,
+            "id": self.id,
+            "params": params,
+            "via": self.via,
+            "link": self._link_facts(self.link, base) if self.link else None,
+        }
+
+    def _link_facts(self, link: str, base: ServerBase) -> Json:
+        path, _, query = link.partition("?")
+        params = [
+            Param(*key.partition(":")[::2], value) for key, value in parse_qsl(query, keep_blank_values=True)
+        ]
+        return {"path": path, "params": [self._param_facts(param, base, sent=True) for param in params]}
+
+    def _param_facts(self, param: Param, base: ServerBase, *, sent: bool) -> Json:
+        values = [unescape(value) for value in param.alternatives]
+        return param_facts(
+            param.name, param.modifier, values, self._patients_named(param, values, base), sent
+        )
+
+    def _patients_named(self, param: Param, values: list[str], base: ServerBase) -> list[str]:
+        definition = search_parameters(self.type).get(param.name)
+        if definition is None or param.modifier not in ("", "Patient"):
+            return []
+        link = PATIENT_LINKS.get(self.type)
+        is_subject = link is not None and definition.paths == ((link.element,),)
+        if not (is_subject or definition.type == "reference"):
+            return []
+        if is_subject or "Patient" in (param.modifier, definition.target):
+            values = [f"Patient/{value}" if is_id(value) else value for value in values]
+        return [base.local(value) or value for value in values if type_named(value) == "Patient"]

@@ -1,0 +1,42 @@
+"""A new record without the parts that must go, and the list of what went."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from chartgate.chart.survey import Trail
+from chartgate.fhir.exact_json import Json
+
+
+def redact(resource: Json, removals: Iterable[tuple[str, Trail]]) -> tuple[Json, dict[str, list[str]]]:
+    """Paths count list items as the original does. What lies inside a removed part is not listed."""
+    cuts: dict[Any, Any] = {}  # A tree of steps, whose leaves are causes.
+    for cause, trail in removals:
+        *way, last = _steps(trail)
+        branch = cuts
+        for step in way:
+            branch = branch.setdefault(step, {})
+            if type(branch) is str:
+                break
+        else:
+            branch[last] = cause
+    removed: dict[str, list[str]] = {}
+    return _without(resource, cuts, "", removed), removed
+
+
+def _steps(trail: Trail) -> list[str | int]:
+    return [*_steps(trail[0]), trail[1]] if trail else []
+
+
+def _without(node: Any, cuts: dict[Any, Any], path: str, removed: dict[str, list[str]]) -> Any:
+    kept = {}
+    for step, value in node.items() if type(node) is dict else enumerate(node):
+        if (cut := cuts.get(step)) is None:
+            kept[step] = value
+            continue
+        below = f"{path}[{step}]" if type(step) is int else f"{path}.{step}"
+        if type(cut) is str:
+            removed.setdefault(cut, []).append(below[1:])
+        # FHIR has no empty objects or lists.
+        elif rest := _without(value, cut, below, removed):
+            kept[step] = rest
+    return kept if type(node) is dict else list(kept.values())
