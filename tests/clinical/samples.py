@@ -4,7 +4,6 @@ import gzip
 
 from chartgate.fhir import exact_json
 from chartgate.fhir.elements import texts
-
 from tests.real_data import FHIR_DATA
 
 

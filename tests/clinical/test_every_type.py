@@ -1,15 +1,15 @@
 """What must hold for every type: checked against the definitions, random shapes and published records."""
 
 import pytest
+from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
+
 from chartgate.clinical.cells import compile_cell, paths
 from chartgate.clinical.layouts import BACKBONES, LAYOUTS
 from chartgate.clinical.rows import COLUMNS, concepts_of, name_of, row, status_of, time_of, value_of
 from chartgate.fhir.dates import span_of
 from chartgate.fhir.definitions import PATIENT_LINKS, elements
 from chartgate.fhir.exact_json import Number
-from hypothesis import HealthCheck, given, seed, settings
-from hypothesis import strategies as st
-
 from tests.clinical.samples import records
 from tests.real_data import needs_real_data
 

@@ -1,4 +1,5 @@
 import pytest
+
 from chartgate.clinical.rows import (
     COLUMNS,
     concepts_of,

@@ -1,6 +1,7 @@
 """What several commands share. Heavy imports stay inside commands, so that `--help` is quick."""
 
 import asyncio
+import logging
 import signal
 from collections.abc import Coroutine
 from pathlib import Path
@@ -42,3 +43,9 @@ async def until_stopped() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     await stop.wait()
+
+
+def start_logging(level: str = "INFO") -> None:
+    """Log to stderr. Other libraries are kept quiet, because their messages can quote requests."""
+    logging.basicConfig(level=logging.CRITICAL, format="%(levelname)s %(message)s")
+    logging.getLogger("chartgate").setLevel(level)

@@ -1,0 +1,14 @@
+import click
+
+from chartgate.cli.options import run, start_logging
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Only assert each step, and exit with 1 if one fails.")
+@click.option("--serve", is_flag=True, help="Keep everything up afterwards, for your own agent.")
+def demo(check: bool, serve: bool) -> None:
+    """Start the sandbox, OPA and the gateway, and show an MCP client reading a chart."""
+    from chartgate.cli.demo_tour import run_demo
+
+    start_logging("WARNING")
+    run(run_demo(quiet=check, keep_serving=serve))

@@ -1,0 +1,121 @@
+"""The gateway, put together from its settings."""
+
+import asyncio
+import logging
+import os
+import pwd
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from chartgate.audit.log import AuditLog
+from chartgate.chart.call import Backends
+from chartgate.errors import SetupError
+from chartgate.fhir.exact_json import Json
+from chartgate.identity.grant import Grant
+from chartgate.identity.static_token import StaticToken
+from chartgate.policy.bundle import PolicySource
+from chartgate.policy.client import Policy, PolicyUnavailable
+from chartgate.policy.local_opa import LocalOpa, local_opa
+from chartgate.secret import deployment_secret
+from chartgate.server.pipeline import Pipeline, Reply, Request
+from chartgate.settings import Settings
+from chartgate.store.memory import MemoryStore
+from chartgate.upstream.client import FhirServer
+
+OPA_START_S = 20
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    """`async with Gateway(settings) as gateway`, then `call` it or serve it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings.checked()
+        self.local_opa: LocalOpa | None = None
+        self._grant = Grant.from_settings(self.settings, f"local:{_user_name()}")
+
+    async def __aenter__(self) -> Self:
+        settings = self.settings
+        async with AsyncExitStack() as stack:
+            secret = deployment_secret(settings, create=True)
+            self.audit = await stack.enter_async_context(AuditLog(settings.state_path / "audit", secret))
+            server = await stack.enter_async_context(FhirServer(settings))
+            self.policy = await self._open_policy(stack)
+            backends = Backends(settings, server, self.policy, MemoryStore(settings.retention_bytes))
+            self._pipeline = Pipeline(backends, self.audit)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    async def call(self, tool: str, /, **arguments: Any) -> Json:
+        """A tool's result, as `structuredContent` has it. A failure is a result with `error`."""
+        return (await self.reply(tool, arguments)).body
+
+    async def reply(self, tool: str, arguments: Json, client: str = "library") -> Reply:
+        return await self._pipeline.call(Request(self._grant, tool, arguments, client))
+
+    # The SDK takes most of a second to import, so only serving pays for it.
+
+    async def serve_stdio(self) -> None:
+        from chartgate.server.stdio import serve_stdio
+
+        await serve_stdio(self._pipeline, self._grant)
+
+    @asynccontextmanager
+    async def serve_http(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
+        """Yield the URL of the MCP endpoint."""
+        from chartgate.server.http import serve_http
+
+        if not self.settings.token:
+            raise SetupError(
+                "Setting token is missing. HTTP is never served without one: set CHARTGATE_TOKEN."
+            )
+        async with serve_http(self._pipeline, StaticToken(self.settings).grant_for, host, port) as url:
+            yield url
+
+    async def _open_policy(self, stack: AsyncExitStack) -> Policy:
+        settings = self.settings
+        if settings.opa_url:
+            policy = await stack.enter_async_context(Policy(settings.opa_url, settings.opa_token))
+            try:
+                await policy.probe()
+            except PolicyUnavailable as error:
+                # A sidecar may start after us.
+                log.warning("Not ready, and nothing is released, while %s", error.cause)
+            return policy
+        folders = (
+            Path(name).expanduser() if name else None for name in (settings.policy_dir, settings.bundle_dir)
+        )
+        self.local_opa = await stack.enter_async_context(local_opa(PolicySource(*folders)))
+        policy = await stack.enter_async_context(Policy(self.local_opa.url, self.local_opa.token))
+        await _first_probe(policy, self.local_opa)
+        return policy
+
+
+async def _first_probe(policy: Policy, opa: LocalOpa) -> None:
+    cause = "OPA did not answer"
+    with suppress(TimeoutError):
+        async with asyncio.timeout(OPA_START_S):
+            while True:
+                loaded = opa.bundles.activated
+                try:
+                    await policy.probe()
+                    return
+                except PolicyUnavailable as error:
+                    cause = error.cause
+                if loaded:
+                    break
+                await asyncio.sleep(0.01)
+    raise SetupError(f"Cannot start, because {cause}. {opa.last_words}".strip())
+
+
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # A container's user need not have a name.
+        return str(os.getuid())

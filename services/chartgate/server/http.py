@@ -1,0 +1,67 @@
+"""MCP's Streamable HTTP at /mcp, behind a bearer token and checks of Host and Origin."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+
+from chartgate.identity.grant import Grant
+from chartgate.listening import listening
+from chartgate.server.asgi_bridge import serve_asgi
+from chartgate.server.pipeline import Pipeline
+from chartgate.server.protocol import GRANT_KEY, mcp_server
+from chartgate.settings import MIB, Settings
+
+MAX_REQUEST_BYTES = MIB
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+Authenticate = Callable[[str], Awaitable[Grant | None]]
+
+
+@asynccontextmanager
+async def serve_http(
+    pipeline: Pipeline, authenticate: Authenticate, host: str, port: int
+) -> AsyncIterator[str]:
+    """Yield the URL of the MCP endpoint."""
+    server, security = mcp_server(pipeline), _security(pipeline.settings, host)
+    plain, streaming = (
+        StreamableHTTPSessionManager(
+            server, json_response=as_json, stateless=True, security_settings=security
+        )
+        for as_json in (True, False)
+    )
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        grant = await authenticate(token.strip()) if scheme.lower() == "bearer" else None
+        if grant is None:
+            challenge = 'Bearer error="invalid_token"' if token else "Bearer"
+            raise web.HTTPUnauthorized(
+                headers={"WWW-Authenticate": challenge}, text="Send a valid bearer token."
+            )
+        body = await request.read()
+        # An event stream costs more than a plain reply, and only progress needs one.
+        manager = streaming if b'"progressToken"' in body else plain
+        return await serve_asgi(manager.handle_request, request, body, {GRANT_KEY: grant})
+
+    async def forbid_caching(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers["Cache-Control"] = "no-store, no-transform"
+
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+    app.on_response_prepare.append(forbid_caching)
+    for path in ("/mcp", "/mcp/"):
+        app.router.add_route("*", path, handle)
+    async with plain.run(), streaming.run(), listening(app, host, port) as origin:
+        yield f"{origin}/mcp"
+
+
+def _security(settings: Settings, bound_host: str) -> TransportSecuritySettings:
+    names = [*_LOOPBACK, *settings.allowed_hosts]
+    if bound_host not in ("0.0.0.0", "::"):
+        names.append(f"[{bound_host}]" if ":" in bound_host else bound_host)
+    return TransportSecuritySettings(
+        allowed_hosts=[*names, *(f"{name}:*" for name in names)],
+        allowed_origins=[*(f"http://{name}:*" for name in _LOOPBACK), *settings.allowed_origins],
+    )

@@ -1,0 +1,166 @@
+"""The way of every call: limits, the tool, the budget, and the audit record before anything is released."""
+
+import asyncio
+import logging
+import secrets
+import time
+import traceback
+from dataclasses import dataclass, field
+
+import msgspec
+
+from chartgate.audit.entry import Entry
+from chartgate.audit.log import AuditLog
+from chartgate.chart.call import Backends, Call, Ledger
+from chartgate.chart.chart import Chart
+from chartgate.errors import CallError, did_you_mean, quoted
+from chartgate.fhir import exact_json
+from chartgate.fhir.dates import utc_now
+from chartgate.fhir.exact_json import Json
+from chartgate.identity.grant import Grant
+from chartgate.server.limits import Admission
+from chartgate.settings import MIN_RESULT_BYTES
+from chartgate.tools.arguments import invalid_argument, parse_arguments
+from chartgate.tools.budget import Budget, wire_size
+from chartgate.tools.catalog import TOOLS, offered
+from chartgate.tools.records import id_argument
+from chartgate.tools.results import failure
+from chartgate.tools.tool import Tool
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`text` is `body` as JSON. In `body`, a decimal is a string that holds its source spelling."""
+
+    body: Json
+    text: bytes
+
+    @classmethod
+    def of(cls, body: Json) -> "Reply":
+        return cls(body, exact_json.dumps(body))
+
+    @property
+    def is_error(self) -> bool:
+        return "error" in self.body
+
+
+@dataclass
+class Request:
+    grant: Grant
+    tool: str
+    arguments: Json
+    client: str
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    time: str = field(default_factory=utc_now)
+    started: float = field(default_factory=lambda: time.perf_counter())
+    patient: str | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+
+
+class Pipeline:
+    def __init__(self, backends: Backends, audit: AuditLog) -> None:
+        self.settings = backends.settings
+        self._backends = backends
+        self._audit = audit
+        self._admission = Admission(self.settings)
+
+    async def call(self, request: Request) -> Reply:
+        request.patient = request.grant.patient
+        try:
+            reply, outcome = await self._answer(request), "ok"
+        except CallError as error:
+            reply, outcome = Reply.of(failure(error)), request.ledger.refusal or error.code
+        except asyncio.CancelledError:
+            self._audit.write(self._entry(request, "cancelled", None))
+            raise
+        try:
+            with request.ledger.stage("audit"):
+                await self._audit.write(self._entry(request, outcome, reply))
+        except CallError as error:
+            reply = Reply.of(failure(error))
+        return reply
+
+    async def _answer(self, request: Request) -> Reply:
+        try:
+            with self._admission.admit(request.grant.caller):
+                async with asyncio.timeout(self.settings.timeout_s):
+                    return await self._run(request)
+        except TimeoutError:
+            message = f"The call did not finish within {self.settings.timeout_s:g} s."
+            raise CallError("timeout", message, "Narrow it with a code or dates, or try again.") from None
+        except CallError:
+            raise
+        except Exception as error:
+            # An exception's message can quote a record, so only its type and place are logged.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            log.error("Request %s failed with %s\n%s", request.id, type(error).__name__, place)
+            fix = f"Tell the gateway's operator the request id, {request.id}."
+            raise CallError("internal_error", "The gateway failed.", fix) from None
+
+    async def _run(self, request: Request) -> Reply:
+        tools = offered(request.grant)
+        if (tool := tools.get(request.tool)) is None:
+            fix = f"{did_you_mean(request.tool, tools)}The tools are: {', '.join(tools)}."
+            raise CallError("unknown_tool", f"There is no tool {quoted(request.tool)}.", fix)
+        given = dict(request.arguments)
+        if request.grant.access == "clinician":
+            request.patient = _named_patient(tool, given.pop("patient", None))
+        budget = self._budget(given.pop("max_bytes", None))
+        arguments = parse_arguments(tool.arguments, given)
+        call = Call(self._backends, request.grant, request.patient, tool.name, request.ledger)
+        reply = Reply.of(await tool.run(Chart(call), arguments, budget))
+        if wire_size(reply.body, reply.text) > budget.max_bytes:
+            raise CallError(
+                "over_budget", "The answer does not fit in max_bytes.", "Raise max_bytes, or ask for less."
+            )
+        return reply
+
+    def _budget(self, asked: object) -> Budget:
+        if asked is None or asked == "":
+            return Budget(self.settings.default_bytes)
+        try:
+            size = msgspec.convert(asked, int, strict=False)
+        except msgspec.ValidationError:
+            size = 0
+        if not MIN_RESULT_BYTES <= size <= self.settings.max_bytes:
+            fix = f"Give a whole number from {MIN_RESULT_BYTES} to {self.settings.max_bytes}."
+            raise invalid_argument(f"Argument max_bytes cannot be {quoted(asked)}.", fix)
+        return Budget(size)
+
+    def _entry(self, request: Request, outcome: str, reply: Reply | None) -> Entry:
+        ledger, digest, succeeded = request.ledger, self._audit.digest, outcome == "ok"
+        released: dict[str, list[str]] = {}
+        for reference in ledger.released if succeeded else ():
+            released.setdefault(reference.partition("/")[0], []).append(digest(reference))
+        withheld: dict[str, dict[str, int]] = {}
+        for (kind, reason), count in ledger.withheld.items():
+            withheld.setdefault(kind, {})[reason] = count
+        return Entry(
+            time=request.time,
+            request=request.id,
+            caller=request.grant.caller,
+            client=request.client[:100].encode(errors="replace").decode(),
+            tool=request.tool if request.tool in TOOLS else "unknown",
+            scopes=request.grant.scopes,
+            patient=digest(f"Patient/{request.patient}") if request.patient else None,
+            released=released,
+            counted=dict(ledger.counted) if succeeded else {},
+            withheld=withheld,
+            result=digest(reply.text) if reply else None,
+            outcome=outcome,
+            flags=(),
+            duration_ms=round((time.perf_counter() - request.started) * 1000, 2),
+            revision=ledger.revision,
+        )
+
+
+def _named_patient(tool: Tool, named: object) -> str | None:
+    if named is not None and named != "":
+        return id_argument("patient", str(named).strip().removeprefix("Patient/"))
+    if tool.needs_patient:
+        raise invalid_argument(
+            "Argument patient is missing.", "Give the id of the patient whose chart to read."
+        )
+    return None

@@ -1,0 +1,84 @@
+"""The MCP server. The SDK owns the protocol; this hands its requests to the pipeline."""
+
+from importlib.metadata import version
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from chartgate.identity.grant import Grant
+from chartgate.server.pipeline import Pipeline, Request
+from chartgate.settings import MIN_RESULT_BYTES, Settings
+from chartgate.tools.arguments import input_schema
+from chartgate.tools.catalog import INSTRUCTIONS, offered
+from chartgate.tools.results import OUTPUT_SCHEMA
+from chartgate.tools.tool import Tool
+
+Context = ServerRequestContext[Any, Any]
+# Where the HTTP layer puts the caller's grant in the ASGI scope.
+GRANT_KEY = "chartgate.grant"
+
+
+def mcp_server(pipeline: Pipeline, local_grant: Grant | None = None) -> Server[Any]:
+    """`local_grant` is for a transport without HTTP requests, such as stdio."""
+
+    def grant_of(context: Context) -> Grant:
+        grant: Grant = local_grant or context.request.scope[GRANT_KEY]  # type: ignore[union-attr]
+        return grant
+
+    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
+        grant = grant_of(context)
+        return types.ListToolsResult(
+            tools=[_listing(tool, grant, pipeline.settings) for tool in offered(grant).values()]
+        )
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> Any:
+        request = Request(grant_of(context), params.name, params.arguments or {}, _client_name(context))
+        if context.meta and "progress_token" in context.meta:
+            request.ledger.on_progress = context.session.report_progress
+        reply = await pipeline.call(request)
+        return {
+            "content": [{"type": "text", "text": reply.text.decode()}],
+            "structuredContent": reply.body,
+            "isError": reply.is_error,
+            "resultType": "complete",
+        }
+
+    server: Server[Any] = Server(
+        "chartgate",
+        version=version("chartgate"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        # No argument travels in a header. Without this, the SDK lists the tools on every call to find out.
+        get_tool_input_schema=lambda _: None,
+    )
+    # The SDK's tracing would hand errors and resource URIs to any exporter in the process.
+    server.middleware.clear()
+    return server
+
+
+def _listing(tool: Tool, grant: Grant, settings: Settings) -> types.Tool:
+    schema = input_schema(tool.arguments)
+    properties, required = dict(schema["properties"]), list(schema["required"])
+    if grant.access == "clinician" and tool.needs_patient:
+        properties = {"patient": {"type": "string", "description": "The Patient's id"}, **properties}
+        required.insert(0, "patient")
+    properties["max_bytes"] = {"type": "integer", "minimum": MIN_RESULT_BYTES, "maximum": settings.max_bytes}
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema={"type": "object", "properties": properties}
+        | ({"required": required} if required else {}),
+        output_schema=OUTPUT_SCHEMA,
+        _meta=tool.meta,
+        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
+
+
+def _client_name(context: Context) -> str:
+    if params := context.session.client_params:
+        return f"{params.client_info.name} {params.client_info.version}"
+    # A stateless request of a handshake revision does not say who sent it.
+    return str(context.request.headers.get("user-agent", "unknown")) if context.request else "unknown"

@@ -1,0 +1,3 @@
+from chartgate.tools.tool import Tool
+
+TOOLS: tuple[Tool, ...] = ()
