@@ -48,6 +48,7 @@ def settings(opa, fhir, tmp_path):
             "token": TOKEN,
             "state_dir": str(tmp_path / "state"),
             "calls_per_minute": 0,
+            "fhir_profile": "generic",
         }
         return Settings(**usual | patient | sidecar | changes)
 
