@@ -15,10 +15,12 @@ from chartgate.errors import SetupError
 from chartgate.fhir.exact_json import Json
 from chartgate.identity.grant import Grant
 from chartgate.identity.static_token import StaticToken
+from chartgate.listening import listening
 from chartgate.policy.bundle import PolicySource
 from chartgate.policy.client import Policy, PolicyUnavailable
 from chartgate.policy.local_opa import LocalOpa, local_opa
 from chartgate.secret import deployment_secret
+from chartgate.server.admin import admin_app
 from chartgate.server.pipeline import Pipeline, Reply, Request
 from chartgate.settings import Settings
 from chartgate.store.memory import MemoryStore
@@ -58,6 +60,14 @@ class Gateway:
 
     async def reply(self, tool: str, arguments: Json, client: str = "library") -> Reply:
         return await self._pipeline.call(Request(self._grant, tool, arguments, client))
+
+    @asynccontextmanager
+    async def serve_admin(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
+        """Yield the origin of /healthz, /readyz and /metrics."""
+        bundles = self.local_opa.bundles if self.local_opa else None
+        app = admin_app(self._pipeline.metrics, self.policy, self.audit, bundles)
+        async with listening(app, host, port, grace_s=0.1) as origin:
+            yield origin
 
     # The SDK takes most of a second to import, so only serving pays for it.
 

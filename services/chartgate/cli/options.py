@@ -1,7 +1,6 @@
 """What several commands share. Heavy imports stay inside commands, so that `--help` is quick."""
 
 import asyncio
-import logging
 import signal
 from collections.abc import Coroutine
 from pathlib import Path
@@ -45,7 +44,7 @@ async def until_stopped() -> None:
     await stop.wait()
 
 
-def start_logging(level: str = "INFO") -> None:
-    """Log to stderr. Other libraries are kept quiet, because their messages can quote requests."""
-    logging.basicConfig(level=logging.CRITICAL, format="%(levelname)s %(message)s")
-    logging.getLogger("chartgate").setLevel(level)
+def start_logging(level: str = "INFO", *, as_json: bool = False) -> None:
+    from chartgate.server.logs import log_to_stderr
+
+    log_to_stderr(level, as_json=as_json)

@@ -15,6 +15,8 @@ from chartgate.server.protocol import GRANT_KEY, mcp_server
 from chartgate.settings import MIB, Settings
 
 MAX_REQUEST_BYTES = MIB
+# How long calls in flight may go on at a stop. Docker kills a container after 10 s.
+GRACE_S = 5
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 Authenticate = Callable[[str], Awaitable[Grant | None]]
@@ -49,11 +51,15 @@ async def serve_http(
     async def forbid_caching(_: web.Request, response: web.StreamResponse) -> None:
         response.headers["Cache-Control"] = "no-store, no-transform"
 
+    async def count(_: web.Request, response: web.StreamResponse) -> None:
+        pipeline.metrics.count_response(response.status)
+
     app = web.Application(client_max_size=MAX_REQUEST_BYTES)
-    app.on_response_prepare.append(forbid_caching)
+    app.on_response_prepare.extend([forbid_caching, count])
     for path in ("/mcp", "/mcp/"):
         app.router.add_route("*", path, handle)
-    async with plain.run(), streaming.run(), listening(app, host, port) as origin:
+    # aiohttp waits twice for a handler before it cancels it.
+    async with plain.run(), streaming.run(), listening(app, host, port, grace_s=GRACE_S / 2) as origin:
         yield f"{origin}/mcp"
 
 

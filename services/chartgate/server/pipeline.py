@@ -4,7 +4,6 @@ import asyncio
 import logging
 import secrets
 import time
-import traceback
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,12 +12,15 @@ from chartgate.audit.entry import Entry
 from chartgate.audit.log import AuditLog
 from chartgate.chart.call import Backends, Call, Ledger
 from chartgate.chart.chart import Chart
+from chartgate.chart.refusals import QueryRefused
 from chartgate.errors import CallError, did_you_mean, quoted
 from chartgate.fhir import exact_json
 from chartgate.fhir.dates import utc_now
 from chartgate.fhir.exact_json import Json
 from chartgate.identity.grant import Grant
 from chartgate.server.limits import Admission
+from chartgate.server.logs import described
+from chartgate.server.metrics import Metrics
 from chartgate.settings import MIN_RESULT_BYTES
 from chartgate.tools.arguments import invalid_argument, parse_arguments
 from chartgate.tools.budget import Budget, wire_size
@@ -65,22 +67,47 @@ class Pipeline:
         self._backends = backends
         self._audit = audit
         self._admission = Admission(self.settings)
+        self.metrics = Metrics(TOOLS)
 
     async def call(self, request: Request) -> Reply:
         request.patient = request.grant.patient
         try:
             reply, outcome = await self._answer(request), "ok"
+            entry = self._entry(request, outcome, reply)
         except CallError as error:
-            reply, outcome = Reply.of(failure(error)), request.ledger.refusal or error.code
+            reply, outcome = Reply.of(failure(error)), error.code
+            entry = self._entry(request, request.ledger.refusal or outcome, reply)
+            if isinstance(error, QueryRefused):
+                outcome = "denied"
+                self.metrics.count_denial("query", error.code)
         except asyncio.CancelledError:
-            self._audit.write(self._entry(request, "cancelled", None))
+            self._audit.write(entry := self._entry(request, "cancelled", None))
+            self._report(request, entry, "cancelled", 0)
             raise
         try:
             with request.ledger.stage("audit"):
-                await self._audit.write(self._entry(request, outcome, reply))
+                await self._audit.write(entry)
         except CallError as error:
-            reply = Reply.of(failure(error))
+            reply, outcome = Reply.of(failure(error)), error.code
+        except asyncio.CancelledError:
+            self._report(request, entry, "cancelled", 0)
+            raise
+        self._report(request, entry, outcome, len(reply.text))
         return reply
+
+    def _report(self, request: Request, entry: Entry, outcome: str, size: int) -> None:
+        ledger, seconds = request.ledger, time.perf_counter() - request.started
+        self.metrics.count_call(entry, outcome, ledger, seconds, size)
+        # The reason for a denial stays in the audit record: a site rule could put a patient's id in it.
+        fields = {
+            "request": request.id,
+            "tool": entry.tool,
+            "outcome": outcome,
+            "duration_ms": round(seconds * 1000, 2),
+            "server_requests": ledger.requests,
+            "result_bytes": size,
+        }
+        log.info("Call %s", request.id, extra={"fields": fields})
 
     async def _answer(self, request: Request) -> Reply:
         try:
@@ -94,8 +121,8 @@ class Pipeline:
             raise
         except Exception as error:
             # An exception's message can quote a record, so only its type and place are logged.
-            place = "".join(traceback.format_tb(error.__traceback__))
-            log.error("Request %s failed with %s\n%s", request.id, type(error).__name__, place)
+            fields = {"request": request.id, **described(error)}
+            log.error("Request %s failed with %s", request.id, type(error).__name__, extra={"fields": fields})
             fix = f"Tell the gateway's operator the request id, {request.id}."
             raise CallError("internal_error", "The gateway failed.", fix) from None
 
