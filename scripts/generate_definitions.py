@@ -2,8 +2,8 @@
 
     python scripts/generate_definitions.py FOLDER
 
-FOLDER holds profiles-types.xml, profiles-resources.xml and search-parameters.json. The Maven
-artifact ca.uhn.hapi.fhir:hapi-fhir-validation-resources-r4 carries all three.
+FOLDER holds profiles-types.xml, profiles-resources.xml, valuesets.xml and search-parameters.json.
+The Maven artifact ca.uhn.hapi.fhir:hapi-fhir-validation-resources-r4 carries them all.
 """
 
 import json
@@ -20,6 +20,8 @@ CHECKABLE = ("token", "date", "reference", "quantity", "string", "number", "uri"
 COMMON = ("_id", "_lastUpdated", "_tag", "_profile")
 # These match by sound, or on links that the gateway removes, so it cannot check them.
 UNCHECKABLE = re.compile(r".*\.phonetic|DocumentReference\.location|(Device|Contract)\.url")
+# It searches the times of doses, which few orders have, and everyone takes it for the order's date.
+MISLEADING = "MedicationRequest.date"
 
 
 def values(node, path):
@@ -44,6 +46,23 @@ def read_structures(folder):
                 if parent == name and child in SUBJECT_ELEMENTS and targets & {"Patient", "Resource"}:
                     subjects[name] = child
     return structures, resources, subjects
+
+
+def read_required_codes(folder):
+    """For each element that must hold one of a short list of FHIR's own codes, that list."""
+    terminology = ElementTree.parse(folder / "valuesets.xml")
+    whole_systems = {
+        url: values(system, ".//concept/code")
+        for system in terminology.iterfind(".//CodeSystem", NS)
+        for url in values(system, "valueSet")
+    }
+    required = {}
+    for element in ElementTree.parse(folder / "profiles-resources.xml").iterfind(".//snapshot/element", NS):
+        if values(element, "binding/strength") == ["required"]:
+            codes = whole_systems.get(values(element, "binding/valueSet")[0].partition("|")[0], [])
+            if 0 < len(codes) <= 20:
+                required[values(element, "path")[0]] = codes
+    return required
 
 
 def describe(path, element):
@@ -81,7 +100,7 @@ def read_parameters(folder, resource_type, structures):
         base = "Resource" if name in COMMON else resource_type
         if base not in definition["base"] or kind not in CHECKABLE:
             continue
-        if UNCHECKABLE.fullmatch(f"{resource_type}.{name}"):
+        if UNCHECKABLE.fullmatch(f"{resource_type}.{name}") or f"{resource_type}.{name}" == MISLEADING:
             continue
         parameter = {"type": kind, "paths": []}
         for part in map(str.strip, definition.get("expression", "").split("|")):
@@ -129,6 +148,11 @@ def main(folder):
     structures, resources, subjects = read_structures(folder)
     types = sorted([*subjects, "Patient", *SUPPORTING_TYPES])
     parameters = {name: read_parameters(folder, name, structures) for name in types}
+    required = read_required_codes(folder)
+    for name in types:
+        for parameter in parameters[name].values():
+            if len(parameter["paths"]) == 1 and (codes := required.get(f"{name}.{parameter['paths'][0]}")):
+                parameter["codes"] = codes
     links = {
         name: [element, patient_parameter(element, parameters[name])] for name, element in subjects.items()
     }

@@ -108,6 +108,7 @@ async def test_unverifiable_subject_is_withheld_and_said(agent, fhir, subject):
         ("subject:Patient.name=x", "modifier_not_listed"),
         ("code:in=http://example.org/vs", "modifier_not_listed"),
         ("patient=q", "other_patient"),
+        ("code=a&patient=q", "other_patient"),
         ("subject=Patient/p,Patient/q", "other_patient"),
         ("performer:Patient=q", "other_patient"),
         ("performer=https://elsewhere.example/Patient/p", "other_patient"),
@@ -137,8 +138,8 @@ async def test_types_without_a_subject_are_refused(agent, fhir, kind):
 
 
 async def test_values_stay_values_in_the_request(agent, fhir):
-    await agent.search("Observation", "code=a&patient=q#x y")
-    assert fhir.requests[0] == "Observation?patient=p&code=a%26patient%3Dq%23x%20y&_count=51"
+    await agent.search("Observation", "code=a&b#x y")
+    assert fhir.requests[0] == "Observation?patient=p&code=a%26b%23x%20y&_count=51"
     for id_ in ("..", "a/../../Patient/q", "a?b", "$everything"):
         assert code_of(await agent.read("Observation", id_)) == "invalid_argument"
 

@@ -20,6 +20,7 @@ class SearchParameter(NamedTuple):
     type: str
     paths: tuple[tuple[str, ...], ...]
     target: str | None
+    codes: tuple[str, ...]  # All that its element may hold, where R4 fixes that.
 
 
 class Element(NamedTuple):
@@ -51,7 +52,10 @@ def search_parameters(resource_type: str) -> dict[str, SearchParameter]:
 def _search_parameters(resource_type: str) -> dict[str, SearchParameter]:
     return {
         name: SearchParameter(
-            found["type"], tuple(tuple(path.split(".")) for path in found["paths"]), found.get("target")
+            found["type"],
+            tuple(tuple(path.split(".")) for path in found["paths"]),
+            found.get("target"),
+            tuple(found.get("codes", ())),
         )
         for name, found in _TABLE["parameters"][resource_type].items()
     }

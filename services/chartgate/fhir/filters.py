@@ -119,7 +119,8 @@ def _reference(value: str, target: str | None, base: ServerBase) -> Test:
         literal = found.get("reference") if type(found) is dict else found
         local = base.local(literal)
         if local is None:
-            return bool(literal == value)
+            # A canonical URL without a version matches every version.
+            return type(literal) is str and value in (literal, literal.partition("|")[0])
         if target and not local.startswith(f"{target}/"):
             return False
         return local == wanted if wanted else local.partition("/")[2] == value

@@ -106,7 +106,7 @@ def _pick_in(value: Any, paths: Sequence[Path]) -> Any:
 
 
 def values_at(node: Any, path: Path) -> Iterator[Any]:
-    """A quantity's value comes with its comparator, since `<4` is not 4."""
+    """A list's item that has no value gives None, so that two fields of one list stay in step."""
     if not path:
         yield node
     elif type(node) is dict:
@@ -114,6 +114,10 @@ def values_at(node: Any, path: Path) -> Iterator[Any]:
         for value in (value for key, value in node.items() if names(key, name)):
             value = value[part] if part and type(value) in (str, list) else value
             if name == "value" and "comparator" in node:
-                value = f"{node['comparator']}{value}"
-            for item in value if type(value) is list else [value]:
-                yield from values_at(item, path[1:])
+                value = f"{node['comparator']}{value}"  # `<4` is not 4.
+            if type(value) is not list:
+                yield from values_at(value, path[1:])
+                continue
+            found = [list(values_at(item, path[1:])) for item in value]
+            if any(found):
+                yield from (one[0] if len(one) == 1 else one or None for one in found)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from chartgate.fhir.definitions import RESOURCE_TYPES, canonical_type
 from chartgate.fhir.exact_json import Json
 
 # R4 allows 64 characters and no underscore, but Epic and others exceed that. Dots alone would be a path.
 _ID = r"(?!\.+(?:/|$))[A-Za-z0-9._-]{1,256}"
 _WHOLE_ID = re.compile(_ID)
 _RELATIVE = re.compile(rf"/?([A-Z][A-Za-z]+/{_ID})(?:/_history/{_ID})?")
-_TYPE_NAMED = re.compile(r"(?:^|/)([A-Z][A-Za-z]+)(?:/[^/?]+(?:/_history/[^/]*)?/?$|\?)")
 
 
 def is_id(text: object) -> bool:
@@ -23,8 +23,10 @@ def reference_to(resource: Json) -> str:
 
 def type_named(reference: str) -> str | None:
     """The type that a literal or conditional reference names, on whatever server."""
-    match = _TYPE_NAMED.search(reference)
-    return match[1] if match else None
+    path, conditional, _ = reference.strip().partition("?")
+    *before, last = re.sub(r"/_history/[^/]*$", "", path.rstrip("/")).split("/")
+    candidates = [*before[-1:], *([last] if conditional else [])]
+    return next((name for name in map(canonical_type, candidates) if name in RESOURCE_TYPES), None)
 
 
 class ServerBase:

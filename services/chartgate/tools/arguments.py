@@ -57,6 +57,8 @@ def parse_arguments(shape: type[A], given: Json) -> A:
     for name, value in given.items():
         if name not in properties:
             fix = f"{did_you_mean(name, properties)}The arguments are: {', '.join(properties)}."
+            if "params" in properties:
+                fix += ' FHIR search parameters go in params, as "name=value".'
             raise invalid_argument(f"There is no argument {quoted(name)}.", fix)
         if value is not None and value != "":
             values[name] = _coerce(name, value, properties[name])
@@ -70,10 +72,10 @@ def parse_arguments(shape: type[A], given: Json) -> A:
 
 def _coerce(name: str, value: Any, schema: Json) -> Any:
     if schema["type"] == "array":
-        items = _as_list(name, value)
+        items = [part for item in _as_list(name, value) for part in _split_query(_as_text(name, item))]
         if len(items) > MAX_ITEMS:
             raise invalid_argument(f"Argument {name} has more than {MAX_ITEMS} items.", "Give fewer.")
-        return [_as_text(name, item) for item in items]
+        return items
     if schema["type"] != "string":
         return value
     text = _as_text(name, value)
@@ -107,5 +109,10 @@ def _as_list(name: str, value: Any) -> list[Any]:
         texts = [(k, str(v).lower() if isinstance(v, bool) else v) for k, v in pairs]
         return [f"{key}={'' if item is None else _as_text(name, item)}" for key, item in texts]
     if isinstance(value, str):
-        return re.split(r"&(?=[\w:.-]+=)", value.lstrip("?")) if "=" in value else value.split(",")
+        return [value] if "=" in value else value.split(",")
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _split_query(text: str) -> list[str]:
+    """`a=1&b=2` is two parameters. An ampersand that no `name=` follows is part of a value."""
+    return re.split(r"&(?=[\w:.-]+=)", text.removeprefix("?"))
