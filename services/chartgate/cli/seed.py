@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +37,11 @@ if TYPE_CHECKING:
     "client-id and client-secret to this folder, and load as that client.",
 )
 @click.option(
+    "--save-patient",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a settings file that binds a gateway to the first patient, by its id on the server.",
+)
+@click.option(
     "--wait", type=click.IntRange(0), default=0, metavar="SECONDS", help="Wait for a server that is starting."
 )
 def seed(
@@ -47,6 +53,7 @@ def seed(
     client_id: str | None,
     client_secret_file: Path | None,
     medplum_setup: Path | None,
+    save_patient: Path | None,
     wait: int,
 ) -> None:
     """Load sample records into HAPI or Medplum.
@@ -61,6 +68,8 @@ def seed(
 
     if (source and patients) or not (source or patients or medplum_setup):
         raise click.UsageError("Give either --from PATH or --generate N.")
+    if save_patient and not (source or patients):
+        raise click.UsageError("--save-patient needs --from PATH or --generate N.")
     credentials = None
     if token_url or client_id or client_secret_file or medplum_setup:
         credentials = _credentials(token_url, client_id, client_secret_file)
@@ -86,6 +95,17 @@ def seed(
             f"such as {quoted(seeded.unresolved[0])}. Those references are kept as text, in an extension.",
             err=True,
         )
+    if save_patient:
+        _save_patient(list(seeded.patients.values()), save_patient)
+
+
+def _save_patient(server_ids: list[str], path: Path) -> None:
+    if not server_ids:
+        raise SetupError("The source holds no Patient for --save-patient.")
+    try:
+        path.write_text(f"patient = {json.dumps(server_ids[0])}\n")
+    except OSError as error:
+        raise SetupError(f"Could not write {path}: {error.strerror}.") from None
 
 
 def _credentials(token_url: str | None, client_id: str | None, secret_file: Path | None) -> "Credentials":

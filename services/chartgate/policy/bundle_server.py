@@ -32,11 +32,12 @@ class BundleServer:
 
     @asynccontextmanager
     async def running(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
-        """Yield the URL below which `bundle.tar.gz` is served."""
+        """Yield the URL below which `bundle.tar.gz` and `metrics` are served."""
         state = self._folder_state()
         self._activate(await self._source.checked(self._opa))
         app = web.Application()
         app.router.add_get("/bundle.tar.gz", self._serve)
+        app.router.add_get("/metrics", self._metrics)
         async with listening(app, host, port, grace_s=0.01) as url:
             following = asyncio.create_task(self._follow_edits(state))
             try:
@@ -65,6 +66,17 @@ class BundleServer:
         if held == self.revision:
             return web.Response(status=304, headers=headers)
         return web.Response(body=self._archive, headers=headers)
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        # Imported here, so that a gateway with its own OPA starts no slower for it.
+        from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
+
+        registry = CollectorRegistry()
+        meaning = "1 while the policy folder holds an edit that failed its check and is not in force."
+        Gauge("chartgate_policy_edit_refused", meaning, registry=registry).set(not self.last_edit_ok)
+        return web.Response(
+            body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        )
 
     async def _follow_edits(self, loaded: object) -> None:
         # Polling also works on bind mounts and ConfigMaps, where file events get lost.
