@@ -77,9 +77,11 @@ class Pipeline:
         except CallError as error:
             reply, outcome = Reply.of(failure(error)), error.code
             entry = self._entry(request, request.ledger.refusal or outcome, reply)
-            if isinstance(error, QueryRefused):
+            # A refused read of another patient reaches the agent as not_found.
+            refusal = error if isinstance(error, QueryRefused) else error.__context__
+            if isinstance(refusal, QueryRefused):
                 outcome = "denied"
-                self.metrics.count_denial("query", error.code)
+                self.metrics.count_denial("query", refusal.code)
         except asyncio.CancelledError:
             self._audit.write(entry := self._entry(request, "cancelled", None))
             self._report(request, entry, "cancelled", 0)
