@@ -93,6 +93,15 @@ async def test_a_line_for_each_call_and_no_marker_anywhere(serve, fhir, opa):
         assert secret not in json.dumps(served.lines) + metrics.text
 
 
+async def test_a_refused_edit_is_logged_without_its_text(serve, site):
+    served = await serve("--admin", "0", opa_url="", opa_token="", policy_dir=site())
+    await served.url("admin")
+    site('blocked := {"marker-patient" ,,}')
+    message = json.loads(await asyncio.wait_for(served.process.stderr.readline(), 30))["message"]
+    assert "site.rego:3" in message
+    assert "marker" not in message
+
+
 async def test_sigterm_lets_a_call_finish_and_audits_one_that_does_not(serve, fhir):
     release = asyncio.Event()
 

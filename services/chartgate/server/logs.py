@@ -1,6 +1,7 @@
 """Logs on stderr. Other libraries' messages and any exception's can quote a request, so neither is shown."""
 
 import logging
+import re
 import select
 import sys
 import threading
@@ -9,6 +10,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 import orjson
+
+# OPA's complaints quote the line of Rego at fault, behind a tab. A site rule can name a patient.
+_QUOTED_SOURCE = re.compile(r"\n\t.*")
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +45,7 @@ def _log_uncaught(error: BaseException | None) -> None:
 
 def _safe_fields(record: logging.LogRecord) -> dict[str, Any]:
     if record.name.partition(".")[0] == "chartgate":
-        fields = {"message": record.getMessage(), **getattr(record, "fields", {})}
+        fields = {"message": _QUOTED_SOURCE.sub("", record.getMessage()), **getattr(record, "fields", {})}
     else:
         fields = {"message": "A library's message was left out", "place": f"{record.module}:{record.lineno}"}
     if record.exc_info and record.exc_info[1]:
