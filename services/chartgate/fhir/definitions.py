@@ -20,7 +20,7 @@ class SearchParameter(NamedTuple):
     type: str
     paths: tuple[tuple[str, ...], ...]
     target: str | None
-    codes: tuple[str, ...]  # All that its element may hold, where R4 fixes that.
+    codes: tuple[str, ...] = ()  # All that its element may hold, where R4 fixes that.
 
 
 class Element(NamedTuple):
