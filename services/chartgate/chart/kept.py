@@ -39,8 +39,8 @@ class Kept:
     async def page(self, scans: Sequence[Scan], page_size: int, coverage: Coverage | None = None) -> Page:
         return await fill_page(self._call, self._gate, await self._position(scans, coverage), page_size, None)
 
-    async def handle(self, scans: Sequence[Scan]) -> str:
-        return await Retention(self._call).put_position(HANDLE, await self._position(scans, None))
+    async def handle(self, scans: Sequence[Scan], coverage: Coverage | None = None) -> str:
+        return await Retention(self._call).put_position(HANDLE, await self._position(scans, coverage))
 
     async def _position(self, scans: Sequence[Scan], coverage: Coverage | None) -> Position:
         self._sort_and_trim()

@@ -10,7 +10,7 @@ from chartgate.chart.call import Call
 from chartgate.chart.coverage import Coverage
 from chartgate.chart.feed import Feed
 from chartgate.chart.query_gate import RequestLimit
-from chartgate.chart.record import Record
+from chartgate.chart.record import Original, Record
 from chartgate.chart.record_gate import RecordGate
 from chartgate.chart.retention import CURSOR, HANDLE, Chunk, Position, Retention, unpack
 from chartgate.fhir.references import reference_to
@@ -81,6 +81,12 @@ def release(call: Call, records: Sequence[Record]) -> None:
         call.ledger.released.add(reference_to(record.resource))
         for reference in record.original.medications if record.medications else ():
             call.ledger.released.add(reference)
+
+
+def citation(record: Record) -> Record:
+    """All that `release` needs of a record, for a tool that must remember many."""
+    name = {key: record.resource[key] for key in ("resourceType", "id")}
+    return Record(name, record.medications, (), {}, Original(name, record.original.medications))
 
 
 async def fill_page(call: Call, gate: RecordGate, position: Position, size: int, feed: Feed | None) -> Page:

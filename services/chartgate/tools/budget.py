@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -25,9 +25,24 @@ def wire_size(body: Json, text: bytes | None = None) -> int:
 @dataclass(frozen=True)
 class Budget:
     max_bytes: int
+    max_text_bytes: int | None = None  # A further limit, on the text block alone.
 
     def fits(self, body: Json) -> bool:
-        return wire_size(body) <= self.max_bytes
+        text = exact_json.dumps(body)
+        return (
+            len(text) <= (self.max_text_bytes or self.max_bytes) and wire_size(body, text) <= self.max_bytes
+        )
+
+    def shortened(self, notes: Sequence[str]) -> list[str]:
+        """Notes that quote records, cut so that together they leave most of the room to the rest."""
+        share, longest = Budget(self.max_bytes * 2 // 5), max(map(len, notes), default=0)
+
+        def cut(length: int) -> list[str]:
+            return [
+                note if len(note) <= length else note[:length].rpartition(" ")[0] + " …" for note in notes
+            ]
+
+        return cut(share.most(longest, lambda length: {"notes": cut(length)}))
 
     def most(self, count: int, build: Callable[[int], Json]) -> int:
         """The largest number of items, up to `count`, for which the result fits; 0 if none does."""

@@ -1,5 +1,6 @@
 """A page of records as a result that fits the budget."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -23,7 +24,8 @@ MAX_LISTED_PATHS = 5
 MAX_OUTLINE_PARTS = 2000
 # Rows never show these, so their removal is no news there.
 _UNSHOWN_IN_ROWS = ("narrative", "display")
-_ID_SIZED = "x" * ID_LENGTH
+# Stands in for a cursor or handle while a result is measured.
+ID_SIZED = "x" * ID_LENGTH
 _HOW_TO_FETCH_PARTS = (
     "This record is too large for max_bytes. Each part is [field, bytes]: "
     "fetch one with fhir_result(handle, action='project', fields=[field]), or raise max_bytes."
@@ -39,6 +41,7 @@ class View(msgspec.Struct):
     format: Format
     fields: list[str]
     page_size: int
+    with_type: bool = False  # A last column, for rows of more than one type.
 
     def check(self, *resource_types: str) -> "View":
         # The query gate has better words for a type that is not known.
@@ -50,7 +53,8 @@ class View(msgspec.Struct):
     def show(self, record: Record) -> Any:
         resource = record.resource
         if self.format == "compact" and not self.fields:
-            return row(resource, record.medications, record.modifiers)
+            cells = row(resource, record.medications, record.modifiers)
+            return [*cells, resource["resourceType"]] if self.with_type else cells
         paths = [parse_field(field, resource["resourceType"]) for field in self.fields]
         if self.format == "fhir":
             return project(resource, paths) if paths else resource
@@ -60,7 +64,8 @@ class View(msgspec.Struct):
     def content(self, shown: list[Any]) -> Json:
         if self.format == "fhir":
             return {"records": shown}
-        return {"columns": ["id", *self.fields, "status"] if self.fields else list(COLUMNS), "rows": shown}
+        columns = ["id", *self.fields, "status"] if self.fields else [*COLUMNS, *["type"] * self.with_type]
+        return {"columns": columns, "rows": shown}
 
     def removed(self, record: Record) -> Json:
         hidden = _UNSHOWN_IN_ROWS if self.format == "compact" and not self.fields else ()
@@ -78,7 +83,8 @@ def _cell(values: list[Any]) -> str | None:
     return exact_json.dumps(values[0] if len(values) == 1 else values).decode() if values else None
 
 
-async def deliver(chart: Chart, page: Page, view: View, budget: Budget) -> Json:
+async def deliver(chart: Chart, page: Page, view: View, budget: Budget, notes: Sequence[str] = ()) -> Json:
+    """`notes` are for this page alone. Without any, an empty page says that nothing was found."""
     records = page.records
     shown = [view.show(record) for record in records]
     removed = [
@@ -89,16 +95,18 @@ async def deliver(chart: Chart, page: Page, view: View, budget: Budget) -> Json:
         content, coverage = view.content(shown[:count]), page.coverage(count)
         if listed := {id_: cuts for index, id_, cuts in removed if index < count}:
             content["removed"] = listed
-        body = result(chart, content, coverage, [] if count else [nothing_found(coverage)])
+        body = result(chart, content, coverage, notes if count or notes else [nothing_found(coverage)])
         return body | _placeholders(page, count)
 
     count = budget.most(len(records), build)
     if records and not count:
-        return await _deliver_outline(chart, page, view, budget)
+        return await _deliver_outline(chart, page, view, budget, notes)
     return build(count) | await page.cut(count, msgspec.structs.asdict(view))
 
 
-async def _deliver_outline(chart: Chart, page: Page, view: View, budget: Budget) -> Json:
+async def _deliver_outline(
+    chart: Chart, page: Page, view: View, budget: Budget, given_notes: Sequence[str]
+) -> Json:
     """The first record's outline in its place. A cursor goes on with the second."""
     resource = page.records[0].resource
     asked_for = [parse_field(field, resource["resourceType"])[0].name for field in view.fields]
@@ -108,7 +116,7 @@ async def _deliver_outline(chart: Chart, page: Page, view: View, budget: Budget)
 
     def build(count: int) -> Json:
         outline = {"resourceType": resource["resourceType"], "id": resource["id"], "parts": parts[:count]}
-        notes = [_HOW_TO_FETCH_PARTS, *([_MORE_PARTS] if count < len(parts) else [])]
+        notes = [*given_notes, _HOW_TO_FETCH_PARTS, *([_MORE_PARTS] if count < len(parts) else [])]
         content = {"records": []} if view.format == "fhir" else {"columns": ["id"], "rows": []}
         return result(chart, content | {"outline": outline}, page.coverage(1), notes) | _placeholders(page, 1)
 
@@ -116,4 +124,4 @@ async def _deliver_outline(chart: Chart, page: Page, view: View, budget: Budget)
 
 
 def _placeholders(page: Page, count: int) -> Json:
-    return ({"cursor": _ID_SIZED} if page.has_more(count) else {}) | ({"handle": _ID_SIZED} if count else {})
+    return ({"cursor": ID_SIZED} if page.has_more(count) else {}) | ({"handle": ID_SIZED} if count else {})

@@ -32,10 +32,10 @@ def result(chart: Chart, content: Json, coverage: Coverage, notes: Sequence[str]
     }
 
 
-def nothing_found(coverage: Coverage) -> str:
+def nothing_found(coverage: Coverage, *, others_exist: bool = False) -> str:
     if coverage.reasons:
         return "None found that you may see, but the search is partial: see coverage.reasons."
-    return "None on file that you may see."
+    return f"None on file that you may see{' meets these criteria' * others_exist}."
 
 
 def failure(error: CallError) -> Json:
