@@ -4,7 +4,13 @@ rules:
       # Data files.
       except-imports: [data.chartgate.config, data.chartgate.r4]
     unresolved-reference:
-      except-paths: [data.chartgate.config.*, data.chartgate.r4.*, data.gateway.token]
+      except-paths:
+        - data.chartgate.config.**
+        - data.chartgate.r4.*
+        - data.gateway.token
+        # Only a site defines these.
+        - data.chartgate.site.allow_documents
+        - data.chartgate.site.deny_record
   performance:
     with-outside-test-context:
       ignore:

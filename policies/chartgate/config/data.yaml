@@ -44,3 +44,15 @@ home_kept: [mode, type, physicalType]
 
 # Further types that stay when they are contained in an own record.
 contained_types: [CodeSystem, DeviceDefinition, PlanDefinition, Provenance, Questionnaire, Substance, ValueSet]
+
+# Types whose attachments read_document may turn into text.
+document_types: [DocumentReference, DiagnosticReport]
+
+# The fewest characters that count as a criterion for finding a patient. A short word needs another, or a birth year.
+find: {word_length: 3, short_word_length: 2, identifier_length: 3}
+
+# The value sets that stand for a whole code system.
+value_sets:
+  - http://loinc.org/vs
+  - http://snomed.info/sct?fhir_vs
+  - http://www.nlm.nih.gov/research/umls/rxnorm/vs

@@ -13,10 +13,14 @@ default decision := {"allow": false, "reason": "query_not_allowed"}
 
 decision := {"allow": true, "reason": "allowed"} if {
 	_permitted
-	count(site.deny_query) == 0
-} else := {"allow": false, "reason": min(site.deny_query)} if {
+	count(_site_reasons) == 0
+} else := {"allow": false, "reason": min(_site_reasons)} if {
 	_permitted
 } else := object.union({"allow": false}, _refusal)
+
+_site_reasons := site.deny_find if {
+	input.query.interaction == "find"
+} else := site.deny_query
 
 _permitted if input.query.interaction == "metadata"
 
@@ -24,9 +28,19 @@ _permitted if _read_permitted
 
 _permitted if _search_permitted
 
+_permitted if _expand_permitted
+
+_permitted if _find_permitted
+
+_permitted if _document_permitted
+
 # The rest only explains a refusal. It cannot allow anything.
-_refusal := {"reason": "patient_not_allowed"} if {
+_refusal := {"reason": _find_refusal} if {
+	input.query.interaction == "find"
+} else := {"reason": "patient_not_allowed"} if {
 	not caller.patient
+} else := {"reason": "documents_not_allowed"} if {
+	input.query.interaction in {"document", "attachment"}
 } else := {"reason": "via_required"} if {
 	config.supporting_types[input.query.type]
 } else := {"reason": "type_not_allowed"} if {

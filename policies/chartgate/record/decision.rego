@@ -4,19 +4,19 @@ package chartgate.record
 
 import data.chartgate.caller
 import data.chartgate.r4
-import data.chartgate.site
+import data.chartgate.site_rules
 
 # METADATA
 # description: Undefined, which releases nothing, when a site's denial does not say which record it means.
 # entrypoint: true
 decision := {"verdicts": [_verdict(index, record) | some index, record in input.records]} if {
-	every denial in site.deny_record {
+	every denial in site_rules.record_denials {
 		input.records[denial.index]
 		is_string(denial.reason)
 	}
 }
 
-_site_reasons[denial.index] contains denial.reason if some denial in site.deny_record
+_site_reasons[denial.index] contains denial.reason if some denial in site_rules.record_denials
 
 _verdict(index, record) := verdict if {
 	not _site_reasons[index]

@@ -18,6 +18,13 @@ _release(record) := {"allow": true, "reason": "own_record"} if {
 	record.contained == true
 	record.subject == null
 	_may_be_contained(record.type)
+} else := {"allow": true, "reason": "attachment_of_own_record"} if {
+	record.type == "Binary"
+	record.via == _patient
+	record.contained == false
+
+	# A Binary's subject is whoever its securityContext leads to.
+	record.subject in {null, _patient}
 }
 
 _kept(record) := config.home_kept if {

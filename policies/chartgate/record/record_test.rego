@@ -90,3 +90,12 @@ test_malformed_site_denial_gives_no_decision if {
 		not record.decision with input as call([usual]) with data.chartgate.site.deny_record as {denial}
 	}
 }
+
+test_a_binary_needs_an_own_record_and_no_other_owner if {
+	released := {"allow": true, "reason": "attachment_of_own_record"}
+	verdict(referred("Binary")) == released
+	verdict(object.union(referred("Binary"), {"subject": "Patient/p"})) == released
+	verdict(object.union(referred("Binary"), {"subject": "Patient/q"})) == withheld("other_patient")
+	verdict(object.union(referred("Binary"), {"subject": "unverified"})) == withheld("type_not_allowed")
+	verdict(object.union(referred("Binary"), label("R"))) == withheld("security_label")
+}

@@ -2,6 +2,7 @@
 # description: |
 #   The rules that a site may add to. They are declared here, empty, so that a
 #   site rule of the wrong kind is a compile error and not a silent allow.
+#   `deny_record` is in site_rules.rego, and `allow_documents` in document.rego.
 package chartgate.site
 
 # METADATA
@@ -9,5 +10,7 @@ package chartgate.site
 deny_query contains reason if some reason in set()
 
 # METADATA
-# description: 'Records to withhold, as {"index": position in input.records, "reason": name}.'
-deny_record contains denial if some denial in set()
+# description: |
+#   Reasons to refuse a search for patients. `deny_query` is not asked about that
+#   search, which has no patient yet, but about each patient that it finds.
+deny_find contains reason if some reason in set()

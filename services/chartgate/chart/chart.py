@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from chartgate.chart import query_gate
+from chartgate.chart import finding, query_gate, terminology
 from chartgate.chart.call import Call
 from chartgate.chart.coverage import Coverage
+from chartgate.chart.documents import Document, Documents
 from chartgate.chart.kept import Kept
 from chartgate.chart.paging import Page, release
 from chartgate.chart.query import Query
@@ -58,6 +59,22 @@ class Chart:
             [query], Coverage(self.time), chunks=await self._retention.put_chunks([record.original])
         )
         return Page([record], self._call, position, [0])
+
+    async def document(self, resource_type: str, id_: str) -> Document:
+        """A note or report with the text of its attachments, which policy rules on as a disclosure of its own."""
+        await query_gate.authorize(self._call, Query("document", resource_type, id_))
+        record = await self._read(Query("read", resource_type, id_), None)
+        return await Documents(self._call, self._gate).open(record)
+
+    async def find_patients(
+        self, criteria: finding.Criteria, most: int
+    ) -> tuple[list[finding.Found], Coverage]:
+        """The closest matches among the patients whose record this caller may read."""
+        return await finding.find_patients(self._call, criteria, most)
+
+    async def expand_codes(self, text: str) -> list[Json]:
+        """Codings from the server's own code systems; none where it does not offer them, or policy refuses."""
+        return await terminology.expand_codes(self._call, text)
 
     async def resume(self, cursor: str) -> Page:
         position = await self._retention.get_position(CURSOR, cursor)

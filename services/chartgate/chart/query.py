@@ -9,28 +9,30 @@ from chartgate.fhir.definitions import PATIENT_LINKS, search_parameters
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import ServerBase, is_id, type_named
 from chartgate.fhir.search import Param, unescape
-from chartgate.policy.facts import param_facts
+from chartgate.policy.facts import CriteriaFacts, param_facts
 
 
 class Query(msgspec.Struct, frozen=True):
     """`local` parameters are evaluated by the gateway alone. `link` continues a search."""
 
-    interaction: Literal["search", "read", "metadata"]
+    interaction: Literal["search", "read", "metadata", "expand", "find", "document", "attachment"]
     type: str = ""
     id: str | None = None
     sent: tuple[Param, ...] = ()
     local: tuple[Param, ...] = ()
     via: str | None = None
     link: str | None = None
+    criteria: CriteriaFacts | None = None
 
     def target(self) -> str:
         """What follows the base URL."""
         if self.interaction == "metadata":
             return "metadata"
-        if self.interaction == "read":
+        if self.interaction in ("read", "attachment"):
             return f"{self.type}/{self.id}"
         pairs = (f"{quote(param.key, safe=':')}={quote(param.value, safe=',')}" for param in self.sent)
-        return self.link or f"{self.type}?{'&'.join(pairs)}"
+        operation = "/$expand" if self.interaction == "expand" else ""
+        return self.link or f"{self.type}{operation}?{'&'.join(pairs)}"
 
     def facts(self, base: ServerBase) -> Json:
         params = [self._param_facts(param, base, sent=True) for param in self.sent]
@@ -42,7 +44,7 @@ class Query(msgspec.Struct, frozen=True):
             "params": params,
             "via": self.via,
             "link": self._link_facts(self.link, base) if self.link else None,
-        }
+        } | ({"criteria": self.criteria._asdict()} if self.criteria else {})
 
     def _link_facts(self, link: str, base: ServerBase) -> Json:
         path, _, query = link.partition("?")
@@ -52,6 +54,9 @@ class Query(msgspec.Struct, frozen=True):
         return {"path": path, "params": [self._param_facts(param, base, sent=True) for param in params]}
 
     def _param_facts(self, param: Param, base: ServerBase, *, sent: bool) -> Json:
+        if self.interaction == "find" or (self.interaction == "expand" and param.name == "filter"):
+            # Names and search text stay out of OPA, whose decision log would keep them.
+            return param_facts(param.name, param.modifier, [], [], sent)
         values = [unescape(value) for value in param.alternatives]
         return param_facts(
             param.name, param.modifier, values, self._patients_named(param, values, base), sent

@@ -45,6 +45,15 @@ def explain(decision: QueryDecision, query: Query) -> QueryRefused:
             fix = f"Leave out {param}: every search is already limited to the patient."
         case "patient_not_allowed":
             message, fix = "You may not read this patient's chart.", "Ask the gateway's operator for access."
+        case "documents_not_allowed":
+            message = "Policy does not release the text of documents here, since text cannot be filtered."
+            fix = "Use the coded records, as in get_reports, or ask the gateway's operator."
+        case "criteria_too_weak":
+            message = "That is too little to find a patient by."
+            fix = "Give more of the name, or add another name, the birth date or an identifier."
+        case "find_deidentified":
+            message = "Patients cannot be found by who they are while records are de-identified."
+            fix = "Use a patient id that you were given."
         case _:
             message, fix = f"Policy refuses this request (rule {reason}).", _SEE_ALLOWED
     return QueryRefused(reason, message, fix)

@@ -24,6 +24,14 @@ class RecordFacts(NamedTuple):
     unresolved_medication: bool = False
 
 
+class CriteriaFacts(NamedTuple):
+    """How much a search for patients says, without what it says."""
+
+    word_lengths: tuple[int, ...]
+    birth_date: str | None  # year, month or day
+    identifier_length: int
+
+
 class QueryDecision(msgspec.Struct):
     allow: bool
     reason: str
@@ -47,9 +55,18 @@ class Capabilities(msgspec.Struct):
     withheld_labels: list[str] = []
 
 
-def call_facts(caller: dict[str, Any], patient: str | None, tool: str, time: str) -> dict[str, Any]:
+def call_facts(
+    caller: dict[str, Any], patient: str | None, tool: str, time: str, privacy: str = "full"
+) -> dict[str, Any]:
     """The part of the input that is the same for every decision of a call."""
-    return {"version": INPUT_VERSION, "caller": caller, "patient": patient, "tool": tool, "time": time}
+    return {
+        "version": INPUT_VERSION,
+        "caller": caller,
+        "patient": patient,
+        "tool": tool,
+        "time": time,
+        "privacy": privacy,
+    }
 
 
 def param_facts(

@@ -8,7 +8,9 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from chartgate.identity.grant import Grant
+from chartgate.server import completions, prompts, resources
 from chartgate.server.pipeline import Pipeline, Request
+from chartgate.server.tool_calls import CallTool
 from chartgate.settings import MIN_RESULT_BYTES, Settings
 from chartgate.tools.arguments import input_schema
 from chartgate.tools.catalog import INSTRUCTIONS, offered
@@ -45,15 +47,48 @@ def mcp_server(pipeline: Pipeline, local_grant: Grant | None = None) -> Server[A
             "resultType": "complete",
         }
 
+    def tools_for(context: Context) -> CallTool:
+        grant, client = grant_of(context), _client_name(context)
+        return lambda tool, arguments: pipeline.call(Request(grant, tool, arguments, client))
+
+    async def list_resources(context: Context, _: object) -> types.ListResourcesResult:
+        return resources.listed(grant_of(context))
+
+    async def list_templates(context: Context, _: object) -> types.ListResourceTemplatesResult:
+        return await resources.templates(grant_of(context), tools_for(context))
+
+    async def read_resource(
+        context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        return await resources.read(
+            params.uri, grant_of(context), tools_for(context), context.protocol_version
+        )
+
+    async def list_prompts(context: Context, _: object) -> types.ListPromptsResult:
+        return prompts.listed(grant_of(context))
+
+    async def get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        return prompts.get(params.name, params.arguments or {}, grant_of(context))
+
+    async def complete(context: Context, params: types.CompleteRequestParams) -> types.CompleteResult:
+        return await completions.complete(params, grant_of(context), tools_for(context))
+
     server: Server[Any] = Server(
         "chartgate",
         version=version("chartgate"),
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
+        on_completion=complete,
         # No argument travels in a header. Without this, the SDK lists the tools on every call to find out.
         get_tool_input_schema=lambda _: None,
     )
+    server.extensions[resources.APPS_EXTENSION] = {"mimeTypes": [resources.APP_TYPE]}
     # The SDK's tracing would hand errors and resource URIs to any exporter in the process.
     server.middleware.clear()
     return server
