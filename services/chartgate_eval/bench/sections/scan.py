@@ -93,9 +93,9 @@ async def _scan(client: Client, tool: str, arguments: Json, count: int) -> float
     reply = await client.call(tool, arguments)
     seconds = time.perf_counter() - started
     text = text_of(reply)
-    if orjson.loads(text)["coverage"]["state"] != "complete" or not re.search(
-        rf"\b({count}|{count:,})\b", text
-    ):
+    # A long trend is shown in buckets, but its figures rest on every record.
+    left_out = set(orjson.loads(text)["coverage"].get("reasons", [])) - {"bucketed"}
+    if left_out or not re.search(rf"\b({count}|{count:,})\b", text):
         raise BenchFailure(f"{tool} does not say that it covered all {count} records: {text[-600:]}")
     return seconds
 

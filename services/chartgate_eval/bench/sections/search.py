@@ -73,7 +73,8 @@ async def run(bench: Bench) -> AsyncIterator[str]:
         if bench.begins(work.name):
             rows += _rows(work, await _compare(bench, work, program))
     figures = ["Calls/s", "Median ms", "p99 ms", "Reply bytes"]
-    yield table(["Work", "Side", *figures, f"Rate ÷ {PEER}", f"Median ÷ {PEER}", "Target"], rows)
+    if rows:
+        yield table(["Work", "Side", *figures, f"Rate ÷ {PEER}", f"Median ÷ {PEER}", "Target"], rows)
     if bench.begins("stages"):
         yield await stage_table(bench)
 
