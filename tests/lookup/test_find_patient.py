@@ -1,5 +1,6 @@
 import json
 import unicodedata
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -148,6 +149,17 @@ async def test_one_site_rule_closes_a_chart_and_hides_its_patient(start, fhir, s
     assert (ids(found), reasons(found)) == (["s1"], [])
     assert clinician.audit()[-1]["withheld"] == {"Patient": {"not_on_panel": 58, "vip": 1}}
     assert code_of(await clinician.search("Condition", patient="s3")) == "not_on_panel"
+
+
+async def test_the_documented_panel_rule_hides_everyone_from_a_caller_without_a_panel(start, fhir, site):
+    manual = (Path(__file__).parents[2] / "docs/find-patient.md").read_text()
+    rules = manual.partition("package chartgate.site")[2].partition("```")[0]
+    fhir.add(*smiths(3))
+    clinician = await start(access="clinician", policy_dir=site(rules))
+    assert ids(await clinician.call("find_patient", name="smith")) == []
+    Path(site(rules), "panels.json").write_text(json.dumps({clinician.audit()[-1]["caller"]: ["s1"]}))
+    clinician = await start(access="clinician", policy_dir=site(rules))
+    assert ids(await clinician.call("find_patient", name="smith")) == ["s1"]
 
 
 async def test_search_text_reaches_neither_opa_nor_audit_nor_log(start, fhir, monkeypatch, caplog):

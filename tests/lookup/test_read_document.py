@@ -223,3 +223,10 @@ async def test_real_notes_read_as_they_were_written(start, fhir):
         result = await read(agent, id=real["id"], patient=real["subject"]["reference"])
         written = base64.b64decode(real["content"][0]["attachment"]["data"]).decode()
         assert (texts(result)[0].split(), reasons(result)) == (written.split(), [])
+
+
+@needs_real_data
+async def test_a_real_pdf_report_is_searched(agent, fhir):
+    file = FHIR_DATA / "us-core-examples/DocumentReference-polst.json.gz"
+    fhir.add(json.loads(gzip.decompress(file.read_bytes())) | {"id": "d", "subject": ref("Patient/p")})
+    assert "National POLST Model Form" in texts(await read(agent, text="polst model"))[0]

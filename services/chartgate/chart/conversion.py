@@ -76,5 +76,5 @@ async def _convert(data: bytes, kind: str, charset: str) -> str:
             await process.wait()
     if process.returncode:
         causes = {converter.TOO_LARGE: _TOO_LARGE, converter.ENCRYPTED: "it needs a password"}
-        raise Unreadable(causes.get(process.returncode, "it is damaged, or not of the type that it claims"))
+        raise Unreadable(causes.get(process.returncode, "it is damaged, too complex, or of another type"))
     return output.decode()

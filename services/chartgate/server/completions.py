@@ -31,18 +31,17 @@ async def complete(params: types.CompleteRequestParams, grant: Grant, call: Call
             body = (await call("find_patient", {"name": typed})).body
             values, more = column(body, "id"), "more_matches" in body["coverage"].get("reasons", ())
         case "test":
-            values = _test_names((await call("search_codes", {"text": typed, **whose})).body)
+            asked = {"text": typed, "resource_type": "Observation", "page_size": MOST}
+            body = (await call("search_codes", asked | whose)).body
+            # Those without a count are the server's, and would give an empty trend.
+            values = column(body, "name")[: len(column(body, "count"))]
+            more = "rows_cut" in body["coverage"].get("reasons", ())
         case "id" | "encounter":
             values, more = await _ids(call, kind, typed, whose)
     values = list(dict.fromkeys(values))
     return types.CompleteResult(
         completion=types.Completion(values=values[:MOST], has_more=more or len(values) > MOST)
     )
-
-
-def _test_names(body: Json) -> list[str]:
-    rows = [dict(zip(body["columns"], row, strict=True)) for row in body.get("rows", ())]
-    return [row["name"] for row in rows if row["name"] and row["type"] == "Observation"]
 
 
 async def _ids(call: CallTool, kind: str, prefix: str, whose: Json) -> tuple[list[str], bool]:
