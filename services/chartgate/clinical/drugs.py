@@ -36,14 +36,14 @@ def drug_code(resource: Json, medications: Sequence[Json]) -> str:
 
 
 def drug_concepts(resource: Json, medications: Sequence[Json]) -> list[Json]:
-    """The drug's concepts and its ingredients', and its name as a concept if none of them holds it."""
+    """The drug's concepts and its ingredients', and as concepts the names that none of them holds."""
     medication, ingredients = _split(resource, medications)
     concepts = objects(resource, "medicationCodeableConcept")
     for each in (medication, *ingredients):
         concepts += objects(each, "code") + objects(each, "ingredient", "itemCodeableConcept")
-    name = drug_name(resource, medications)
-    if name != UNRESOLVED and name not in map(words_of, concepts):
-        concepts.append({"text": name})
+    for name in (drug_name(resource, medications), *(_name_beside_code(each, None) for each in ingredients)):
+        if name not in ("", UNRESOLVED, *map(words_of, concepts), *map(code_of, concepts)):
+            concepts.append({"text": name})
     return concepts
 
 

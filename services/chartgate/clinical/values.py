@@ -14,7 +14,7 @@ _MOST_DIGITS = 10
 _ROUNDED = Context(prec=4, rounding=ROUND_HALF_UP)
 _NUMBER_TYPES = frozenset((Number, int, Decimal, str))
 _DATA_ABSENT = "http://hl7.org/fhir/StructureDefinition/data-absent-reason"
-_COMMON_SYSTEMS = (
+COMMON_SYSTEMS = (
     "http://loinc.org",
     "http://snomed.info/sct",
     "http://www.nlm.nih.gov/research/umls/rxnorm",
@@ -77,7 +77,7 @@ def code_of(concept: Any) -> str:
     first = ""
     for coding in codings_of(concept):
         if type(coding) is dict and type(code := coding.get("code")) is str:
-            if coding.get("system") in _COMMON_SYSTEMS:
+            if coding.get("system") in COMMON_SYSTEMS:
                 return code
             first = first or code
     return first
