@@ -142,10 +142,11 @@ services:
   seed:
     <<: *chartgate
     profiles: *hapi-profiles
-    command: [seed, --generate=5, "--to=http://fhir:8080/fhir", --wait=300]
+    command: [seed, --generate=5, "--to=http://fhir:8080/fhir", --wait=30]
     networks: [fhir]
     healthcheck: {disable: true}
-    depends_on: [hapi]
+    depends_on:
+      hapi: {condition: service_healthy}
 
   sandbox:
     <<: [*chartgate, *sample-server]
