@@ -2,6 +2,7 @@
 
 from chartgate.clinical.labels import Label, label_of
 from chartgate.clinical.matching import Matcher, words
+from chartgate.clinical.values import join
 from chartgate.fhir.elements import select
 from chartgate.fhir.exact_json import Json
 
@@ -28,9 +29,10 @@ class Category:
     """`observation_code` is set when the words mean one standard category, which a server can be asked for."""
 
     def __init__(self, text: str) -> None:
-        codes = _ALSO_CODED.get(" ".join(words(text)), "")
-        self._matcher = Matcher(text.replace(",", "|"), codes)
-        self.observation_code = next((code for code in _OBSERVATION_CATEGORIES if code in codes), "")
+        codes = [_ALSO_CODED.get(" ".join(words(part)), "") for part in text.split(",")]
+        self._matcher = Matcher(text.replace(",", "|"), join(",", codes))
+        standard = (code for code in _OBSERVATION_CATEGORIES if all(code in each for each in codes))
+        self.observation_code = next(standard, "")
 
     def holds(self, resource: Json) -> bool:
         return not self._matcher or any(map(self._matcher.how, categories_of(resource)))

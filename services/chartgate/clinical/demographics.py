@@ -8,7 +8,7 @@ from chartgate.fhir.dates import day_of, parse_date
 from chartgate.fhir.elements import texts
 from chartgate.fhir.exact_json import Json
 
-_LONGEST = 100
+_LONGEST = 60
 # Below this, an age is given in months; below one month, in days.
 _INFANT_MONTHS = 24
 
@@ -22,7 +22,7 @@ def demographics(patient: Json, now: str) -> dict[str, str]:
         facts["age"] = age(born, now)
     if patient.get("active") is False:
         facts["record"] = "inactive"
-    return {key: value[:_LONGEST] for key, value in facts.items() if value}
+    return {key: value[:_LONGEST] + "…" * (len(value) > _LONGEST) for key, value in facts.items() if value}
 
 
 def age(born: str, on: str) -> str | None:

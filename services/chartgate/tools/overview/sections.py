@@ -10,28 +10,35 @@ from typing import NamedTuple
 
 from chartgate.chart.record import Record
 from chartgate.clinical.absence import allergy_absence
+from chartgate.clinical.drugs import UNRESOLVED
+from chartgate.clinical.labels import labels_of
 from chartgate.clinical.lifecycle import CURRENT, standing, states_of
-from chartgate.clinical.rows import COLUMNS, row
-from chartgate.fhir.elements import objects
+from chartgate.clinical.measurements import identity
+from chartgate.clinical.rows import row
+from chartgate.fhir.elements import objects, texts
 from chartgate.fhir.search import Param
 from chartgate.tools.overview.gathering import Gathered, place_in_time
 
 ALL = sys.maxsize
-Cells = dict[str, str | None]
 
 _CLOCK = re.compile(r"(?<=\d{4}-\d\d-\d\d)T[\d:.+Z-]+")
 
 
-def _same_words(cells: Cells) -> Hashable:
-    return cells["name"], cells["code"], cells["value"], cells["status"]
+def _same_words(record: Record) -> Hashable:
+    id_, _, name, code, *rest = row(record.resource, record.medications, record.modifiers)
+    return (name, code, *rest) if name not in (None, UNRESOLVED) else id_
 
 
-def _same_test(cells: Cells) -> Hashable:
-    return cells["code"] or cells["name"]
+def _same_test(record: Record) -> Hashable:
+    return identity(labels_of(record.resource)[0], record.resource["resourceType"]) or _own_id(record)
 
 
-def _same_vaccine(cells: Cells) -> Hashable:
-    return _same_test(cells), cells["status"]
+def _same_vaccine(record: Record) -> Hashable:
+    return _same_test(record), *states_of(record.resource)
+
+
+def _own_id(record: Record) -> Hashable:
+    return str(record.resource["id"])
 
 
 class Section(NamedTuple):
@@ -42,7 +49,7 @@ class Section(NamedTuple):
 
     name: str
     types: tuple[str, ...]
-    kind: Callable[[Cells], Hashable]
+    kind: Callable[[Record], Hashable]
     assured: int
     most: int
     category: str = ""
@@ -56,25 +63,24 @@ SECTIONS = (
     Section("allergies", ("AllergyIntolerance",), _same_words, ALL, ALL),
     Section("medications", ("MedicationRequest", "MedicationStatement"), _same_words, 20, ALL),
     Section("problems", ("Condition",), _same_words, 10, ALL),
-    Section("vitals", ("Observation",), _same_test, 4, 8, "vital-signs"),
-    Section("labs", ("Observation",), _same_test, 4, 10, "laboratory"),
-    Section("visits", ("Encounter",), lambda cells: cells["id"], 2, 3),
+    Section("vitals", ("Observation",), _same_test, 4, 10, "vital-signs"),
+    Section("labs", ("Observation",), _same_test, 4, 12, "laboratory"),
+    Section("visits", ("Encounter",), _own_id, 2, 3),
     Section("immunizations", ("Immunization",), _same_vaccine, 2, 5),
 )
 
 
 class Entry(NamedTuple):
-    rank: tuple[bool, float, str]
+    rank: tuple[bool, float, bool, str]
     record: Record
-    cells: Cells
 
     def as_row(self, section: str) -> list[str | None]:
-        cells = self.cells
-        status = cells["status"]
-        if self.record.resource["resourceType"] == "MedicationStatement":
+        record = self.record
+        id_, time, name, code, value, status = row(record.resource, record.medications, record.modifiers)
+        if record.resource["resourceType"] == "MedicationStatement":
             status = f"statement, {status or 'no status'}"
-        day = cells["time"] and _CLOCK.sub("", cells["time"])
-        return [section, cells["id"], day, cells["name"] or cells["code"], cells["value"], status]
+        days = time and "/".join(dict.fromkeys(_CLOCK.sub("", time).split("/")))
+        return [section, id_, days, name or code, value, status]
 
 
 @dataclass
@@ -92,14 +98,10 @@ class Findings:
         elif self.section.category and not _has_result(record):
             self.left_out["without a value"] += 1
         else:
-            cells = dict(zip(COLUMNS, row(resource, record.medications, record.modifiers), strict=True))
-            time = place_in_time(record)
-            entry = Entry(
-                (_comes_first(record), -inf if time is None else time, resource["id"]), record, cells
-            )
-            kind = self.section.kind(cells) if cells["name"] or cells["code"] else resource["id"]
-            if kind not in self._latest or entry.rank > self._latest[kind].rank:
-                self._latest[kind] = entry
+            time, kind = place_in_time(record), self.section.kind(record)
+            rank = (_comes_first(record), -inf if time is None else time, _stands_out(record), resource["id"])
+            if kind not in self._latest or rank > self._latest[kind].rank:
+                self._latest[kind] = Entry(rank, record)
 
     def entries(self) -> list[Entry]:
         return sorted(self._latest.values(), key=lambda entry: entry.rank, reverse=True)
@@ -108,6 +110,12 @@ class Findings:
 def _has_result(record: Record) -> bool:
     parts = [record.resource, *objects(record.resource, "component")]
     return any(key.startswith("value") for part in parts for key in part)
+
+
+def _stands_out(record: Record) -> bool:
+    """Among results of one time: those that are flagged, and blood pressure."""
+    flags = texts(record.resource, "interpretation", "coding", "code")
+    return "component" in record.resource or any(flag != "N" for flag in flags)
 
 
 def _comes_first(record: Record) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from chartgate.chart.chart import Chart
 from chartgate.chart.coverage import Coverage
@@ -46,14 +47,15 @@ async def summarize(chart: Chart, arguments: SummaryArguments, budget: Budget) -
         patient = {"unavailable": patient.code}
     turns = _turns(entries)
 
-    def build(count: int) -> Json:
+    def build(count: int, *, terse: bool = False) -> Json:
         shown = Counter(turns[:count])
         content = {
             "patient": patient,
             "columns": COLUMNS,
             "rows": [entry.as_row(name) for name in entries for entry in entries[name][: shown[name]]],
             "sections": {
-                part.section.name: _account(part, len(entries[part.section.name]), shown) for part in findings
+                part.section.name: _account(part, len(entries[part.section.name]), shown, terse=terse)
+                for part in findings
             },
         }
         cut = {name: len(entries[name]) - shown[name] for name in entries}
@@ -61,8 +63,11 @@ async def summarize(chart: Chart, arguments: SummaryArguments, budget: Budget) -
         body = result(chart, content, coverage.plus(*reasons), _notes(findings, entries, cut))
         return body | ({"handle": ID_SIZED} if turns else {})
 
-    count = replace(budget, max_text_bytes=MAX_TEXT_BYTES).most(len(turns), build)
-    body, shown = build(count), Counter(turns[:count])
+    room = replace(budget, max_text_bytes=MAX_TEXT_BYTES)
+    # An allergy is worth more room than the counts of ended records.
+    fitted = partial(build, terse=not room.fits(build(len(entries["allergies"]))))
+    count = room.most(len(turns), fitted)
+    body, shown = fitted(count), Counter(turns[:count])
     chart.cite([entry.record for name in entries for entry in entries[name][: shown[name]]])
     if turns:
         kept = chart.keep()
@@ -101,12 +106,16 @@ def _turns(entries: dict[str, list[Entry]]) -> list[str]:
     return assured + further
 
 
-def _account(part: Findings, total: int, shown: Counter[str]) -> Json:
+def _account(part: Findings, total: int, shown: Counter[str], *, terse: bool) -> Json:
     gathered, cut = part.gathered, total - shown[part.section.name]
     reasons = [reason for scan in gathered.scans for reason in scan.coverage.reasons]
     reasons += [error.code for error in gathered.failures.values()]
     state = "unavailable" if gathered.failed else "partial" if reasons or cut else "complete"
-    details = {"reasons": list(dict.fromkeys(reasons)), "cut": cut, "left_out": dict(part.left_out)}
+    details = {
+        "reasons": list(dict.fromkeys(reasons)),
+        "cut": cut,
+        "left_out": not terse and dict(part.left_out),
+    }
     return {"state": state} | {key: value for key, value in details.items() if value}
 
 
@@ -132,7 +141,8 @@ def _notes(findings: list[Findings], entries: dict[str, list[Entry]], cut: dict[
         notes.append(f"None found that you may see: {', '.join(empty)}.")
     return [
         *notes,
-        "Of repeats, only the latest is shown." + " The handle holds cut rows." * any(cut.values()),
+        "Of repeats, only the latest is shown; ended and void records are not."
+        + " The handle holds cut rows." * any(cut.values()),
     ]
 
 

@@ -78,9 +78,9 @@ def _caveats(every: Sequence[Series[Record]], without_number: int) -> list[str]:
     limits, undated = sum(point.is_limit for point in points), sum(point.time is None for point in points)
     caveats = {
         "Each test and unit has its own series; nothing is converted.": len(every) > 1,
-        f"{limits} with < or > are limits: listed, but not in min, max, mean or change.": limits,
-        f"{undated} undated come last, and are not in first, last or change.": undated,
-        f"{without_number} matching records hold no number; get_observations lists them.": without_number,
+        f"Values with < or > ({limits}) are listed, but are not in min, max, mean or change.": limits,
+        f"Undated values ({undated}) come last, and are not in first, last or change.": undated,
+        f"Matching records without a number: {without_number}. get_observations lists them.": without_number,
     }
     return [caveat for caveat, applies in caveats.items() if applies]
 
