@@ -44,7 +44,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     private_hosts: tuple[str, ...] = ()
     proxy: str = ""
     ca_bundle: str = ""
-    source_name: str = "fhir"
+    source_name: str = ""
 
     patient: str = ""
     access: Literal["patient", "clinician"] = "patient"
@@ -99,13 +99,14 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
         settings = Settings(**{name: _convert(name, value) for name, value in given.items()})
         settings._check_urls()
         settings._check_access()
+        settings._check_client()
         for name in ("token", "secret"):
             if 0 < len(getattr(settings, name)) < 16:
                 raise SetupError(f"Setting {name}: use 16 characters or more.")
         for name in ("token", "opa_token", "fhir_token"):
             if not re.fullmatch(r"[!-~]*", getattr(settings, name)):
                 raise SetupError(f"Setting {name}: only visible ASCII characters fit in a header.")
-        if not re.fullmatch(r"[\w .-]{1,40}", settings.source_name, re.ASCII):
+        if not re.fullmatch(r"[\w .-]{0,40}", settings.source_name, re.ASCII):
             raise SetupError("Setting source_name: use up to 40 letters, digits, spaces, dots and dashes.")
         return msgspec.structs.replace(
             settings,
@@ -121,24 +122,36 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
                 "Setting fhir_url is missing. Set CHARTGATE_FHIR_URL to the FHIR server's base URL; "
                 "`chartgate sandbox` starts one to try."
             )
-        self._check_private_or_https("fhir_url", self.fhir_url)
+        self.check_private_or_https("fhir_url", self.fhir_url)
         if self.opa_url:
-            self._check_private_or_https("opa_url", self.opa_url)
+            self.check_private_or_https("opa_url", self.opa_url)
             if self.policy_dir or self.bundle_dir:
                 raise SetupError(
                     "Settings policy_dir and bundle_dir configure the gateway's own OPA, and the OPA at "
                     "opa_url would not see them. Load the rules into that OPA, or unset opa_url."
                 )
+        if self.fhir_token_url:
+            self.check_private_or_https("fhir_token_url", self.fhir_token_url)
         for alias in self.fhir_aliases:
             _host("fhir_aliases", alias)
         if self.proxy and not self.proxy.startswith(("http://", "https://")):
             raise SetupError("Setting proxy: give an http:// or https:// URL.")
 
-    def _check_private_or_https(self, name: str, url: str) -> None:
+    def check_private_or_https(self, name: str, url: str) -> None:
         host = _host(name, url)
         private = _is_loopback(host) or host in map(str.lower, self.private_hosts)
         if urlsplit(url).scheme == "http" and not private:
             raise SetupError(f"Setting {name}: use https, or list {host!r} in private_hosts.")
+
+    def _check_client(self) -> None:
+        if self.fhir_client_id or self.fhir_client_secret or self.fhir_token_url or self.fhir_scope:
+            if self.fhir_token:
+                raise SetupError(
+                    "Setting fhir_token excludes the settings of an OAuth client. Unset one or the other."
+                )
+            for name in ("fhir_client_id", "fhir_client_secret"):
+                if not getattr(self, name):
+                    raise SetupError(f"Setting {name} is missing. An OAuth client needs an id and a secret.")
 
     def _check_access(self) -> None:
         if self.access == "clinician" and self.patient:
@@ -159,7 +172,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SetupError(f"Cannot read the settings in {path}: {error}") from None
     given = {name.lower().replace("-", "_"): value for name, value in table.items()}
     for name, value in given.items():
-        if name.endswith(PATH_SUFFIXES) and isinstance(value, str) and value:
+        is_profile_file = name == "fhir_profile" and str(value).lower().endswith(".toml")
+        if (name.endswith(PATH_SUFFIXES) or is_profile_file) and isinstance(value, str) and value:
             given[name] = str(path.absolute().parent / Path(value).expanduser())
     if len(given) < len(table):
         raise SetupError(f"{path} gives a setting twice, in different spellings.")

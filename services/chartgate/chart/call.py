@@ -13,6 +13,7 @@ from chartgate.policy.facts import call_facts
 from chartgate.settings import Settings
 from chartgate.store.memory import MemoryStore
 from chartgate.upstream.client import FhirServer
+from chartgate.upstream.profile import GENERIC
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ class Call:
         self.facts = call_facts(grant.facts, patient, tool, self.time)
         # Nothing in the store can be reached with another grant, or for another patient.
         self.owner = f"{grant.key}/{self.patient}"
+
+    @property
+    def source_name(self) -> str:
+        profile = self.server.dialect.profile.name
+        return self.settings.source_name or ("fhir" if profile == GENERIC else profile)
 
     async def report_progress(self) -> None:
         """Tell a client that asked for it how many allowed records have been scanned."""

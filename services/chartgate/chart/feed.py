@@ -17,13 +17,17 @@ from chartgate.upstream.searchset import Searchset, link_target, read_searchset
 
 
 class Bookmark(msgspec.Struct):
-    """Where a search stands between calls. `seen` holds a digest of each id and link so far."""
+    """Where a search stands between calls. `seen` holds a digest of each id and link so far.
+
+    `leaders` are the ids on a first page that rests on the server's order. What follows them needs a scan.
+    """
 
     params: tuple[Param, ...]
     query: Query
     seen: bytes = b""
     received: int = 0
     total: int | None = None
+    leaders: tuple[str, ...] = ()
 
 
 class Feed:
@@ -37,6 +41,7 @@ class Feed:
         self._seen: set[str] = set()
         self._received = start.received
         self._total = start.total
+        self._leaders = start.leaders
 
     @property
     def finished(self) -> bool:
@@ -46,7 +51,7 @@ class Feed:
         if self._query is None:
             return None
         seen = self._seen_before + b"".join(map(_digest, self._seen))
-        return Bookmark(self._plan.params, self._query, seen, self._received, self._total)
+        return Bookmark(self._plan.params, self._query, seen, self._received, self._total, self._leaders)
 
     async def next_page(self) -> list[Record]:
         """Possibly empty. If this raises, the feed has not moved."""
@@ -58,7 +63,7 @@ class Feed:
                 raise
             self._finish("link_refused")
             return []
-        page = read_searchset(bundle, self._plan.type)
+        page = read_searchset(bundle, self._plan.type, self._plan.profile.benign_outcome_codes)
         fresh = {resource["id"]: resource for resource in page.matches if self._is_new(resource["id"])}
         extras = []
         for resource in page.included:
@@ -81,7 +86,7 @@ class Feed:
             self._coverage.add("server_warning")
         if page.has_unreadable_entry:
             self._coverage.add("unreadable_record")
-        if page.total is not None:
+        if page.total is not None and not (page.next_link and self._plan.profile.estimates_totals):
             self._total = page.total
         if page.next_link is None:
             self._finish(*(["server_incomplete"] if self._received < (self._total or 0) else []))

@@ -15,8 +15,6 @@ from chartgate.fhir.search import Param
 from chartgate.upstream.failures import ServerFailure
 from chartgate.upstream.searchset import read_searchset
 
-# Keeps the URL under 2,000 characters for UUIDs.
-BATCH_SIZE = 50
 PARALLEL_REQUESTS = 8
 
 
@@ -34,9 +32,8 @@ class MedicationLookup:
     async def find(self, references: Collection[str]) -> dict[str, Json]:
         """Those that the server has and that policy lets us ask for."""
         ids = sorted(reference.partition("/")[2] for reference in references if reference not in self._known)
-        await together(
-            self._fetch(ids[start : start + BATCH_SIZE]) for start in range(0, len(ids), BATCH_SIZE)
-        )
+        size = self._call.server.dialect.profile.ids_per_search
+        await together(self._fetch(ids[start : start + size]) for start in range(0, len(ids), size))
         return {reference: found for reference in references if (found := self._known.get(reference))}
 
     async def _fetch(self, ids: list[str]) -> None:

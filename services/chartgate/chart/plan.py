@@ -7,14 +7,14 @@ from typing import Any
 from chartgate.chart.call import Call
 from chartgate.chart.query import Query
 from chartgate.chart.record import Record
+from chartgate.errors import CallError
 from chartgate.fhir.dates import DAY, day_of
 from chartgate.fhir.definitions import PATIENT_LINKS, SearchParameter, search_parameters
 from chartgate.fhir.elements import objects
 from chartgate.fhir.filters import UnknownModifier, compile_filter, date_bound, values_of
+from chartgate.fhir.references import is_id
 from chartgate.fhir.search import Param
 from chartgate.fhir.sorting import SortKey
-
-SERVER_PAGE_SIZE = 200
 
 
 class Plan:
@@ -29,6 +29,9 @@ class Plan:
         self.params = tuple(params)
         self.sort: list[SortKey] = []
         self.constraints = {"patient": "gateway"}
+        self._dialect = call.server.dialect
+        self.profile = self._dialect.profile
+        self._qualified = self._dialect.qualified
         self._base = call.server.base
         self._tests: list[Callable[[Record], bool]] = []
         self._sent = [self._binding(call)]
@@ -36,16 +39,68 @@ class Plan:
         for param in params:
             self._add(param)
 
+    @property
+    def is_current(self) -> bool:
+        return self.profile is self._dialect.profile and self._qualified is self._dialect.qualified
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The parameters of which the server requires one, if none is sent."""
+        required = self.profile.required.get(self.type, ())
+        return () if any(map(self.sends, required)) else required
+
+    @property
+    def order_is_qualified(self) -> bool:
+        """Whether the server was seen to honour this sort, and every filter that goes with it."""
+        honoured = self._qualified.filters.get(self.type, ())
+        return (
+            not self.missing
+            and self._sort_value in self._qualified.sorts.get(self.type, ())
+            and all(p.key in honoured and self.sends(p.key) for p in self.params if p.key != "_sort")
+        )
+
+    def sends(self, name: str) -> bool:
+        return any(param.name == name for param in self._sent)
+
+    def criteria_required(self) -> CallError:
+        fix = f"Add the parameter {' or '.join(self.missing)}, without a modifier."
+        if categories := self.profile.categories.get(self.type):
+            fix += f" Categories include: {', '.join(categories)}."
+        return CallError(
+            "criteria_required", f"This server does not search {self.type} by patient alone.", fix
+        )
+
     def query(self, wanted: int | None = None) -> Query:
         """The first request. `wanted` is how many records will do, when not all are needed."""
-        count = SERVER_PAGE_SIZE if wanted is None or self._local else wanted
-        sent = (*self._sent, Param("_count", "", str(count)))
-        return Query("search", self.type, sent=sent, local=tuple(self._local))
+        return self._query(None if self._local else wanted, self.profile.page_order)
+
+    def sorted_query(self, count: int) -> Query:
+        """The first request, with the sort left to the server."""
+        return self._query(count, self._sort_value)
+
+    def category_queries(self) -> dict[str, Query]:
+        """What to ask instead, where a search by patient alone is refused."""
+        if self.sends("category") or self.sends("code"):
+            return {}
+        return {
+            category: self._query(None, self.profile.page_order, Param("category", "", category))
+            for category in self.profile.categories.get(self.type, ())
+        }
 
     def matching(self, records: list[Record]) -> list[Record]:
         for test in self._tests:
             records = list(filter(test, records))
         return records
+
+    @property
+    def _sort_value(self) -> str:
+        return ",".join(param.value for param in self.params if param.key == "_sort")
+
+    def _query(self, count: int | None, order: str, *more: Param) -> Query:
+        most = self.profile.page_sizes.get(self.type, self.profile.page_size)
+        sort = [Param("_sort", "", order)] if order else []
+        sent = (*self._sent, *more, *sort, Param("_count", "", str(min(count or most, most))))
+        return Query("search", self.type, sent=sent, local=tuple(self._local))
 
     def _binding(self, call: Call) -> Param:
         name = PATIENT_LINKS[self.type].param if self.type in PATIENT_LINKS else "patient"
@@ -83,8 +138,18 @@ class Plan:
         # Servers disagree on modifiers, text and quantities, and their `code` misses a medicationReference.
         if param.modifier or _is_drug_code(definition):
             return []
+        if not self.profile.sends(self.type, param.name) or param.name in self._qualified.unsafe.get(
+            self.type, ()
+        ):
+            return []
         if definition.type == "date":
-            return _widened(param)
+            return [bound for bound in widened(param) if bound.value.startswith(self.profile.date_bounds)]
+        if (
+            definition.type == "reference"
+            and not self.profile.bare_ids
+            and any(map(is_id, param.alternatives))
+        ):
+            return []
         return [param] if definition.type in ("token", "reference") else []
 
 
@@ -97,15 +162,15 @@ def _drug_codes(record: Record) -> list[Any]:
     return [code for drug in record.medications for path in paths for code in objects(drug, *path)]
 
 
-def _widened(param: Param) -> list[Param]:
+def widened(param: Param) -> list[Param]:
     """A day more on each side, since the server reads dates in its own zone."""
     bounds = [date_bound(param, value) for value in param.alternatives]
     prefixes = {prefix for prefix, _ in bounds}
-    widened = []
+    sent = []
     if prefixes <= {"eq", "ge", "gt", "sa"}:
         start = min(min(span.start, span.wall_start) for _, span in bounds)
-        widened.append(param._replace(value=f"ge{day_of(start - DAY)}"))
+        sent.append(param._replace(value=f"ge{day_of(start - DAY)}"))
     if prefixes <= {"eq", "le", "lt", "eb"}:
         end = max(max(span.end, span.wall_end) for _, span in bounds)
-        widened.append(param._replace(value=f"le{day_of(end + DAY - 1e-3)}"))
-    return widened
+        sent.append(param._replace(value=f"le{day_of(end + DAY - 1e-3)}"))
+    return sent

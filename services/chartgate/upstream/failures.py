@@ -33,11 +33,25 @@ class ServerFailure(CallError):
     def __init__(self, code: str, message: str, fix: str, status: int = 0) -> None:
         super().__init__(code, f"The FHIR server {message}.", fix)
         self.status = status
+        self.problem = message
+
+    @property
+    def refuses_search(self) -> bool:
+        """Whether the same search might be answered with other parameters."""
+        return self.code == "server_refused"
 
     @property
     def hides_record(self) -> bool:
         """Whether a read got one of the answers that a missing, deleted or forbidden record gets."""
         return self.status in (403, 404, 410)
+
+
+class SignInFailure(ServerFailure):
+    """`remedy` is for the operator."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__("server_sign_in", f"could not be signed in to: {cause}", _OPERATOR)
+        self.remedy = remedy
 
 
 def for_status(status: int, body: Any, param_names: Sequence[str], retry_after_s: int) -> ServerFailure:

@@ -1,6 +1,7 @@
 """One page of a search, as the server sent it."""
 
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -10,8 +11,6 @@ from chartgate.fhir.references import ServerBase, is_id
 from chartgate.upstream.failures import invalid_reply
 
 MAX_LINK_LENGTH = 16_000
-# Epic's way of saying that nothing matched.
-_NO_RESULTS = "4101"
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Searchset:
     has_unreadable_entry: bool = False
 
 
-def read_searchset(bundle: Json, resource_type: str) -> Searchset:
+def read_searchset(bundle: Json, resource_type: str, benign_codes: Sequence[str] = ()) -> Searchset:
     if bundle.get("resourceType") != "Bundle" or bundle.get("type", "searchset") != "searchset":
         raise invalid_reply("is not a search result")
     total = bundle.get("total")
@@ -37,7 +36,9 @@ def read_searchset(bundle: Json, resource_type: str) -> Searchset:
         if type(resource) is not dict:
             page.has_unreadable_entry = True
         elif resource.get("resourceType") == "OperationOutcome":
-            page.warns_of_omission |= any(map(_omits_records, objects(resource, "issue")))
+            page.warns_of_omission |= any(
+                _omits_records(issue, benign_codes) for issue in objects(resource, "issue")
+            )
         elif type(resource.get("resourceType")) is not str or not is_id(resource.get("id")):
             page.has_unreadable_entry = True
         # An included record of the searched type faces the same gate and filters as a match.
@@ -48,8 +49,9 @@ def read_searchset(bundle: Json, resource_type: str) -> Searchset:
     return page
 
 
-def _omits_records(issue: Json) -> bool:
-    if issue.get("code") == "not-found" or _NO_RESULTS in texts(issue, "details", "coding", "code"):
+def _omits_records(issue: Json, benign_codes: Sequence[str]) -> bool:
+    codes = texts(issue, "details", "coding", "code")
+    if issue.get("code") == "not-found" or any(code in benign_codes for code in codes):
         return False
     return issue.get("severity") != "information" or issue.get("code") in ("suppressed", "incomplete")
 

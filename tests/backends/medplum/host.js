@@ -1,5 +1,5 @@
 // Medplum's own router and in-memory repository on a free loopback port. Prints the base URL, and ends
-// when its input closes. What Medplum keeps in its server package is imitated here: tokens, the
+// when its input closes. What Medplum keeps in its server package is imitated here: sign-in, the
 // CapabilityStatement, page sizes and links, and the refusal of ids that a client chose.
 import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
@@ -72,6 +72,9 @@ async function answer(request) {
   if (!url.startsWith(BASE_PATH)) return [404, core.notFound];
   const path = url.slice(BASE_PATH.length).replace(/^\//, '');
   if (path.split('?')[0] === 'metadata') return [200, capabilities];
+  if (path === '.well-known/smart-configuration') {
+    return [200, { token_endpoint: new URL('/oauth2/token', baseUrl()) }];
+  }
   if (!tokens.has(headers.authorization)) return [401, core.unauthorized];
   const fhirRequest = { ...makeSimpleRequest(method, path, body ? JSON.parse(body) : undefined), headers };
   const [outcome, resource] = await router.handleRequest(fhirRequest, repository);

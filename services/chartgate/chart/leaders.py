@@ -1,0 +1,34 @@
+"""The first few records of a sort, and whether the server gave them in that order."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from chartgate.chart.record import Record
+from chartgate.fhir.sorting import SortKey, ordered
+
+
+def in_order(records: Sequence[Record], key: SortKey) -> bool:
+    """Records that lack the element may stand anywhere: some servers put them first."""
+    places = [place for record in records if (place := key.of(record.resource)) is not None]
+    return all(b <= a if key.descending else a <= b for a, b in pairwise(places))
+
+
+class Leaders:
+    """Holds the first `count` of the records that it is shown. Those without the element come last."""
+
+    def __init__(self, key: SortKey, count: int, wanted: Callable[[Record], bool] | None = None) -> None:
+        self.key = key
+        self.count = count
+        self.records: list[Record] = []
+        self._wanted = wanted
+
+    @property
+    def full(self) -> bool:
+        """Whether there are enough, and each has the element."""
+        return len(self.records) == self.count and self.key.of(self.records[-1].resource) is not None
+
+    def add(self, records: Sequence[Record]) -> None:
+        candidates = (*self.records, *filter(self._wanted, records))
+        items: list[tuple[Sequence[Any], Record]] = [([self.key.of(r.resource)], r) for r in candidates]
+        self.records = ordered(items, [self.key.descending])[: self.count]

@@ -1,0 +1,1 @@
+"""Checking a deployment from end to end, and qualifying its server."""

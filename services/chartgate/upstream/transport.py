@@ -1,0 +1,69 @@
+"""HTTP to the FHIR server and its token endpoint: bounded, without redirects, cookies or ambient proxies."""
+
+import codecs
+import ssl
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import aiohttp
+from yarl import URL
+
+from chartgate.errors import SetupError
+from chartgate.fhir import exact_json
+from chartgate.settings import Settings
+from chartgate.upstream import failures
+
+MAX_CONNECTIONS = 64
+
+
+class Reply(NamedTuple):
+    status: int
+    retry_after_s: int
+    body: bytes
+
+    def json(self) -> Any:
+        """None if the body is not JSON."""
+        try:
+            return exact_json.loads(self.body.removeprefix(codecs.BOM_UTF8))
+        except ValueError:
+            return None
+
+
+class Transport:
+    def __init__(self, settings: Settings) -> None:
+        try:
+            trust = ssl.create_default_context(cafile=settings.ca_bundle) if settings.ca_bundle else True
+        except OSError as error:
+            raise SetupError(f"Setting ca_bundle: {error}") from None
+        self._limit = settings.max_response_bytes
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS, ssl=trust),
+            headers={"User-Agent": "chartgate"},
+            proxy=settings.proxy or None,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # The caller's own deadline covers every wait.
+            timeout=aiohttp.ClientTimeout(),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(
+        self, url: URL | str, headers: Mapping[str, str], form: Mapping[str, str] | None = None
+    ) -> Reply:
+        """A GET, or the POST of a form to a token endpoint."""
+        method, limit = "POST" if form else "GET", self._limit
+        try:
+            async with self._session.request(
+                method, url, headers=headers, data=form, allow_redirects=False
+            ) as response:
+                chunks, size = [], response.content_length or 0
+                while size <= limit and (chunk := await response.content.readany()):
+                    chunks.append(chunk)
+                    size = max(response.content.total_bytes, response.content.total_raw_bytes)
+                if size > limit:
+                    raise failures.too_large(limit)
+                wait = response.headers.get("Retry-After", "")[:6]
+                return Reply(response.status, int(wait) if wait.isdecimal() else 0, b"".join(chunks))
+        except aiohttp.ClientError as error:
+            raise failures.unreachable(error) from None
