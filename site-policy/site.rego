@@ -5,7 +5,6 @@ package chartgate.site
 # Refuse a kind of query:
 #
 # deny_query contains "no_encounters" if input.query.type == "Encounter"
-
 # Withhold a kind of record:
 #
 # deny_record contains {"index": i, "reason": "hiv_test"} if {
