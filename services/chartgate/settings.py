@@ -59,7 +59,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     policy_dir: str = ""
     bundle_dir: str = ""
 
-    state_dir: str = platformdirs.user_state_dir("chartgate")
+    state_dir: str = ""
     secret: str = ""
 
     now: str = ""
@@ -91,7 +91,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
 
     @property
     def state_path(self) -> Path:
-        return Path(self.state_dir).expanduser()
+        return Path(self.state_dir or platformdirs.user_state_dir("chartgate")).expanduser()
 
     def checked(self) -> "Settings":
         """These settings in normal form, or SetupError if a gateway cannot safely start on them."""

@@ -1,6 +1,7 @@
+import pytest
 from aiohttp import web
 
-from tests.harness import bundle, code_of, ids, record, ref
+from tests.harness import bundle, code_of, ids, labelled, reasons, record, ref
 
 RXNORM = "http://www.nlm.nih.gov/research/umls/rxnorm"
 
@@ -50,11 +51,23 @@ async def test_drugs_are_read_singly_where_search_is_refused(agent, fhir):
     assert await names(agent) == ["A", "B"]
 
 
-async def test_failed_lookup_releases_nothing(agent, fhir):
-    """The drug's codes could have been a reason to withhold the order."""
-    fhir.add(order("1", "Medication/a"))
-    fhir.script("Medication/a", web.Response(status=500))
-    assert code_of(await agent.search("MedicationRequest")) == "server_error"
+@pytest.mark.parametrize("status", [403, 404, 500])
+async def test_unresolved_drug_is_never_a_silent_miss(agent, fhir, status):
+    fhir.add(record("MedicationRequest", "1", medicationReference=ref("Medication/a", display="Warfarin")))
+    fhir.add(order("secret", "Medication/a", meta=labelled("V")))
+    fhir.script("Medication/a", web.Response(status=status))
+
+    by_code = await agent.search("MedicationRequest", "code=11289")
+
+    assert (ids(by_code), reasons(by_code)) == ([], ["medication_unresolved"])
+    assert ids(await agent.search("MedicationRequest", "code:text=warfarin")) == ["1"]
+    assert code_of(await agent.read("MedicationRequest", "secret")) == "not_found"
+
+
+async def test_withheld_drug_is_not_named_by_its_order(agent, fhir):
+    fhir.add(drug("a", "Methadone") | {"meta": labelled("R")})
+    fhir.add(record("MedicationRequest", "1", medicationReference=ref("Medication/a", display="Methadone")))
+    assert await names(agent) == ["unresolved"]
 
 
 async def test_code_filter_sees_referenced_drugs(agent, fhir):
@@ -73,4 +86,9 @@ async def test_policy_sees_the_codes_of_referenced_drugs(start, fhir, site):
     )
     fhir.add(order("3", "#m", contained=[drug("m", "B", "22")]))
 
-    assert ids(await agent.search("MedicationRequest")) == ["1"]
+    result = await agent.search("MedicationRequest")
+    assert (ids(result), reasons(result)) == (["1"], [])
+
+    fhir.add(order("4", "Medication/gone"), order("5", "https://elsewhere.example/Medication/b"))
+    result = await agent.search("MedicationRequest")
+    assert (ids(result), reasons(result)) == (["1"], ["medication_unresolved"])

@@ -12,6 +12,7 @@ MRN = "http://hospital.example/mrn"
         ref("Patient/q", display="MARKER"),
         ref("https://elsewhere.example/fhir/Patient/MARKER"),
         ref("Patient?identifier=MARKER"),
+        ref(" patient/MARKER?_format=json"),
         ref("urn:uuid:MARKER", type="Patient"),
         {"type": "Patient", "display": "MARKER"},
         {"identifier": {"system": MRN, "value": "MARKER"}},
@@ -83,6 +84,7 @@ async def test_contained_records_are_ruled_on(agent, fhir):
 
     assert result["records"] == [record("DiagnosticReport", "r", contained=[*own, staff], result=results[:1])]
     assert "MARKER" not in agent.text
+    assert "contained[5]" not in result["removed"]["r"]["contained"]  # The labelled one leaves no trace.
 
 
 async def test_supporting_record_needs_an_own_record(agent, fhir):

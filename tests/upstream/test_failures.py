@@ -48,11 +48,13 @@ async def cut_off(request):
 )
 async def test_failure_is_an_error(start, fhir, caplog, reply, code):
     agent = await start(max_response_bytes=1_000_000)
-    fhir.script("Observation", reply, bundle(observation("o", **nested(20))))
+    fhir.script("Observation", reply)
 
     assert code_of(await agent.search("Observation")) == code
     assert not any(secret in agent.text + caplog.text for secret in ("MARKER", fhir.url))
-    assert len(fhir.requests) == 1
+    # Only a reply that is too large is asked for again, in smaller pages.
+    assert len(fhir.requests) == (3 if code == "server_reply_too_large" else 1)
+    fhir.script("Observation", bundle(observation("o", **nested(20))))
     assert ids(await agent.search("Observation")) == ["o"]
     assert [entry["outcome"] for entry in agent.audit()] == [code, "ok"]
 

@@ -18,6 +18,7 @@ paging_paths: ["", _page, _getpages]
 withheld_labels: [R, V]
 label_systems:
   - http://terminology.hl7.org/CodeSystem/v3-Confidentiality
+  - https://terminology.hl7.org/CodeSystem/v3-Confidentiality
   - http://hl7.org/fhir/v3/Confidentiality
   - urn:oid:2.16.840.1.113883.5.25
   - ""

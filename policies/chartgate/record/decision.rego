@@ -20,11 +20,18 @@ _site_reasons[denial.index] contains denial.reason if some denial in site_rules.
 
 _verdict(index, record) := verdict if {
 	not _site_reasons[index]
+	not _drug_unknown_to_site_rules(record)
 	_unrestricted(record)
 	verdict := _release(record)
 } else := {"allow": false, "reason": _refusal(index, record)}
 
-# `subject_unverified` makes an answer partial, so it comes last: a withheld record must leave no trace.
+# A site's rule on a drug's code cannot fire when the Medication could not be fetched.
+_drug_unknown_to_site_rules(record) if {
+	record.unresolved_medication == true
+	site_rules.has_record_rules
+}
+
+# The reasons that make an answer partial come last: a withheld record must leave no trace.
 _refusal(index, record) := "other_patient" if {
 	not record.subject in {null, "unverified"}
 	not record.subject == caller.patient
@@ -32,6 +39,8 @@ _refusal(index, record) := "other_patient" if {
 	not _unrestricted(record)
 } else := min(_site_reasons[index]) if {
 	_site_reasons[index]
+} else := "medication_unresolved" if {
+	_drug_unknown_to_site_rules(record)
 } else := "subject_unverified" if {
 	r4.patient_param[record.type]
 } else := "type_not_allowed"

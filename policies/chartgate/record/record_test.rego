@@ -99,3 +99,9 @@ test_a_binary_needs_an_own_record_and_no_other_owner if {
 	verdict(object.union(referred("Binary"), {"subject": "unverified"})) == withheld("type_not_allowed")
 	verdict(object.union(referred("Binary"), label("R"))) == withheld("security_label")
 }
+
+test_unresolved_drug_is_withheld_where_the_site_has_record_rules if {
+	verdict({"unresolved_medication": true}) == own
+	verdict({"unresolved_medication": true}) == withheld("medication_unresolved")
+		with data.chartgate.site.deny_record as set()
+}

@@ -1,11 +1,14 @@
 """A record on its way through the record gate: its facts, and the enforcing of their verdicts."""
 
-from chartgate.chart.redact import redact
+from chartgate.chart.redact import UNLISTED, emptied, redact
 from chartgate.chart.survey import Survey, Trail
 from chartgate.fhir.elements import objects, texts
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import ServerBase
 from chartgate.policy.facts import RecordFacts, Verdict
+
+# A contained record that goes for any other reason is a hidden record, so its removal is not listed.
+_STRUCTURAL_REASONS = ("other_patient", "subject_unverified", "type_not_allowed")
 
 
 class Case:
@@ -23,14 +26,20 @@ class Case:
         self.released: Json | None = None
         self.removed: dict[str, list[str]] = {}
         self.withheld: list[tuple[str, str]] = []  # The type and the reason, for it or for its parts.
-        self._unresolved = False
+        self.unresolved = "medicationReference" in survey.resource and self._names_drug_elsewhere()
+
+    def _names_drug_elsewhere(self) -> bool:
+        """Whether `medicationReference` leads neither to this server nor to a contained record."""
+        contained = {f"#{part.resource.get('id')}" for part in self.survey.contained}
+        literals = texts(self.survey.resource, "medicationReference", "reference")
+        return not self.drugs_named and not contained.issuperset(literals)
 
     def link_drugs(self, fetched: dict[str, "Case"]) -> None:
         """Take the Medications that this record leads to, ingredients included."""
         waiting = list(self.drugs_named)
         for reference in waiting:
             if reference not in fetched:
-                self._unresolved = True
+                self.unresolved = True
             elif reference not in self.drugs:
                 self.drugs[reference] = fetched[reference]
                 waiting += fetched[reference].drugs_named
@@ -39,7 +48,7 @@ class Case:
         """The record's own, then those of each contained record."""
         survey = self.survey
         drugs = [part for drug in self.drugs.values() for part in drug.parts] if self.drugs else ()
-        self.facts = [survey.facts(self.via, drugs, self._unresolved)]
+        self.facts = [survey.facts(self.via, drugs, self.unresolved)]
         for part in survey.contained:
             self.facts.append(part.facts(survey.subject or self.via))
         return self.facts
@@ -60,13 +69,23 @@ class Case:
             if part is self.survey:
                 return
             cause = "other_patient" if part.type == "Patient" else "contained"
+            cause = cause if verdict.reason in _STRUCTURAL_REASONS else UNLISTED
             name = f"#{part.resource.get('id')}"
             removals.append((cause, part.trail))
             removals += [
                 (cause, trail) for p in self.parts for target, trail in p.references if target == name
             ]
+        if self.drugs:
+            hidden = {key for key, drug in self.drugs.items() if drug.withheld and drug.released is None}
+            naming = [trail for part in self.parts for target, trail in part.references if target in hidden]
+            removals += [(UNLISTED, (trail, key)) for trail in naming for key in ("display", "identifier")]
         resource = self.survey.resource
         self.released, self.removed = redact(resource, removals) if removals else (resource, {})
+
+    def without_attachment_data(self) -> Json:
+        """For retention, where the data would take most of the room and never be shown."""
+        data = [trail for part in self.parts for cause, trail in part.removals if cause == "attachment"]
+        return emptied(self.survey.resource, data) if data else self.survey.resource
 
     def released_drugs(self, base: ServerBase) -> list[Json]:
         """The Medication that `medicationReference` names, then those of its ingredients."""

@@ -1,6 +1,6 @@
 """The one door to FHIR, already tied to a grant and a patient."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from chartgate.chart import finding, query_gate, terminology
 from chartgate.chart.call import Call
@@ -34,12 +34,22 @@ class Chart:
         self._retention = Retention(call)
         self._searches = Searches(call, self._gate)
 
+    @property
+    def source_name(self) -> str:
+        return self._call.source_name
+
     async def search(self, resource_type: str, params: Sequence[Param], page_size: int) -> Page:
         return await self._searches.first_page(resource_type, params, page_size)
 
     async def scan(self, resource_type: str, params: Sequence[Param] = ()) -> Scan:
         """Every matching record, for a tool that selects or computes. The audit has them as counted."""
         return await self._searches.scan(resource_type, params)
+
+    async def latest(
+        self, resource_type: str, params: Sequence[Param], count: int, wanted: Callable[[Record], bool]
+    ) -> tuple[list[Record], Scan]:
+        """The newest matches by `date`, from one small page where the server's order is qualified."""
+        return await self._searches.latest(resource_type, params, count, wanted)
 
     def keep(self, descending: Sequence[bool] = ()) -> Kept:
         return Kept(self._call, self._gate, descending)
@@ -95,6 +105,7 @@ class Chart:
         statement = await query_gate.fetch(self._call, Query("metadata"))
         if statement.get("resourceType") != "CapabilityStatement":
             raise invalid_reply("is not a CapabilityStatement")
+        self._call.server.dialect.learn(statement)
         return statement
 
     async def _read(self, query: Query, via: Record | None) -> Record:

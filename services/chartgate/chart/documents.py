@@ -42,7 +42,7 @@ class Documents:
         self._gate = gate
 
     async def open(self, record: Record) -> Document:
-        source = record.original.resource
+        source = record.with_attachments or record.original.resource
         listed = objects(source, "content", "attachment") + objects(source, "presentedForm")
         attachments = [await self._read(attachment, source) for attachment in listed[:MAX_ATTACHMENTS]]
         return Document(record, attachments, len(listed) - len(attachments))

@@ -1,7 +1,5 @@
 """A search's pages from the server, as allowed and matching records, each once."""
 
-import hashlib
-
 import msgspec
 
 from chartgate.chart import query_gate
@@ -12,19 +10,25 @@ from chartgate.chart.query import Query
 from chartgate.chart.record import Record
 from chartgate.chart.record_gate import RecordGate
 from chartgate.chart.refusals import QueryRefused
+from chartgate.chart.seen import Seen
+from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param
+from chartgate.upstream.failures import ServerFailure
 from chartgate.upstream.searchset import Searchset, link_target, read_searchset
+
+# Reasons for which policy withholds a record that may well be allowed. Any other leaves no trace.
+_UNDECIDED = ("subject_unverified", "medication_unresolved")
 
 
 class Bookmark(msgspec.Struct):
-    """Where a search stands between calls. `seen` holds a digest of each id and link so far.
+    """Where a search stands between calls. `seen` has the keys of the ids and links so far.
 
     `leaders` are the ids on a first page that rests on the server's order. What follows them needs a scan.
     """
 
     params: tuple[Param, ...]
     query: Query
-    seen: bytes = b""
+    seen: tuple[str, ...] = ()
     received: int = 0
     total: int | None = None
     leaders: tuple[str, ...] = ()
@@ -37,8 +41,7 @@ class Feed:
         self._plan = plan
         self._coverage = coverage
         self._query: Query | None = start.query
-        self._seen_before = start.seen
-        self._seen: set[str] = set()
+        self._seen = Seen(call, start.seen)
         self._received = start.received
         self._total = start.total
         self._leaders = start.leaders
@@ -47,24 +50,25 @@ class Feed:
     def finished(self) -> bool:
         return self._query is None
 
-    def bookmark(self) -> Bookmark | None:
+    async def bookmark(self) -> Bookmark | None:
         if self._query is None:
             return None
-        seen = self._seen_before + b"".join(map(_digest, self._seen))
+        seen = await self._seen.save()
         return Bookmark(self._plan.params, self._query, seen, self._received, self._total, self._leaders)
 
     async def next_page(self) -> list[Record]:
         """Possibly empty. If this raises, the feed has not moved."""
         assert self._query is not None
+        await self._seen.load()
         try:
-            bundle = await query_gate.fetch(self._call, self._query)
+            bundle, query = await self._fetch(self._query)
         except QueryRefused as refusal:
             if refusal.code != "link_refused":
                 raise
             self._finish("link_refused")
             return []
         page = read_searchset(bundle, self._plan.type, self._plan.profile.benign_outcome_codes)
-        fresh = {resource["id"]: resource for resource in page.matches if self._is_new(resource["id"])}
+        fresh = {resource["id"]: resource for resource in page.matches if resource["id"] not in self._seen}
         extras = []
         for resource in page.included:
             if resource["resourceType"] == "Medication":
@@ -72,14 +76,32 @@ class Feed:
             else:
                 extras.append(resource)
         # Nobody asked for the extras. They are ruled on so that the audit shows what the server let out.
-        outcomes = (await self._gate.admit([*fresh.values(), *extras]))[: len(fresh)]
+        outcomes = await self._gate.admit([*fresh.values(), *page.nameless, *extras])
         self._seen.update(fresh)
-        self._received += len(fresh)
-        records = [outcome for outcome in outcomes if isinstance(outcome, Record)]
-        if len(records) < len(outcomes) and "subject_unverified" in outcomes:
-            self._coverage.add("subject_unverified")
-        self._advance(page, self._query)
-        return self._plan.matching(records)
+        self._received += len(fresh) + len(page.nameless)
+        records = []
+        for index, outcome in enumerate(outcomes[: len(outcomes) - len(extras)]):
+            if isinstance(outcome, str):
+                if outcome in _UNDECIDED:
+                    self._coverage.add(outcome)
+            elif index < len(fresh):
+                records.append(outcome)
+            else:
+                self._coverage.add("unreadable_record")
+        self._advance(page, query)
+        return self._plan.matching(records, self._coverage)
+
+    async def _fetch(self, query: Query) -> tuple[Json, Query]:
+        """Records with inline attachments can be so large that only a smaller page will do."""
+        while True:
+            try:
+                return await query_gate.fetch(self._call, query), query
+            except ServerFailure as failure:
+                *others, count = query.sent
+                if failure.code != "server_reply_too_large" or query.link or count.value == "1":
+                    raise
+                smaller = count._replace(value=str(max(int(count.value) // 8, 1)))
+                query = msgspec.structs.replace(query, sent=(*others, smaller))
 
     def _advance(self, page: Searchset, query: Query) -> None:
         if page.warns_of_omission:
@@ -97,19 +119,12 @@ class Feed:
         step = f"{self._received} {link}"
         if link is None:
             self._finish("link_refused")
-        elif not self._is_new(step):
+        elif step in self._seen:
             self._finish("link_loop")
         else:
-            self._seen.add(step)
+            self._seen.update([step])
             self._query = msgspec.structs.replace(query, link=link)
 
     def _finish(self, *reasons: str) -> None:
         self._coverage.add(*reasons)
         self._query = None
-
-    def _is_new(self, name: str) -> bool:
-        return name not in self._seen and not (self._seen_before and _digest(name) in self._seen_before)
-
-
-def _digest(name: str) -> bytes:
-    return hashlib.blake2s(name.encode(), digest_size=8).digest()

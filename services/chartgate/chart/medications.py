@@ -53,7 +53,8 @@ class MedicationLookup:
 
     async def _read(self, id_: str) -> None:
         query, found = Query("read", "Medication", id_, via=self._call.patient_reference), None
-        with suppress(QueryRefused):
+        # A failure must not show: the record that refers to it may yet be withheld. Policy is told of the gap.
+        with suppress(QueryRefused, ServerFailure):
             async with self._slots:
                 found = await query_gate.fetch_record(self._call, query)
         self._known[f"Medication/{id_}"] = found

@@ -60,7 +60,7 @@ class Page:
             position, view=view, revision=position.revision or call.ledger.revision
         )
         if self.has_more(taken):
-            bookmark = self._feed.bookmark() if self._feed else None
+            bookmark = await self._feed.bookmark() if self._feed else None
             rest = msgspec.structs.replace(
                 _between(position, stop, position.stop), bookmark=bookmark, continued=True
             )
@@ -69,6 +69,8 @@ class Page:
             # A handle holds just what was shown: how much more happened to be fetched depends on hidden records.
             whole = not (position.continued or self.has_more(taken))
             coverage = position.coverage.plus(*([] if whole else ["part_of_search"]))
+            # A larger budget can show the whole record.
+            coverage.reasons = [reason for reason in coverage.reasons if reason != "record_too_large"]
             shown = _between(position, position.start, stop)
             shown = msgspec.structs.replace(shown, bookmark=None, continued=False, coverage=coverage)
             ids["handle"] = await retention.put_position(HANDLE, shown)

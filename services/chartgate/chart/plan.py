@@ -5,16 +5,21 @@ from contextlib import suppress
 from typing import Any
 
 from chartgate.chart.call import Call
+from chartgate.chart.coverage import Coverage
 from chartgate.chart.query import Query
 from chartgate.chart.record import Record
+from chartgate.clinical.rows import name_of
 from chartgate.errors import CallError
-from chartgate.fhir.dates import DAY, day_of
+from chartgate.fhir.dates import DAY, day_of, span_of
 from chartgate.fhir.definitions import PATIENT_LINKS, SearchParameter, search_parameters
 from chartgate.fhir.elements import objects
 from chartgate.fhir.filters import UnknownModifier, compile_filter, date_bound, values_of
 from chartgate.fhir.references import is_id
 from chartgate.fhir.search import Param
 from chartgate.fhir.sorting import SortKey
+from chartgate.fhir.spelling import as_meant
+
+MAX_VALUES = 500
 
 
 class Plan:
@@ -26,17 +31,19 @@ class Plan:
 
     def __init__(self, call: Call, resource_type: str, params: Sequence[Param]) -> None:
         self.type = resource_type
-        self.params = tuple(params)
+        self.params = tuple(as_meant(param, resource_type) for param in params)
+        if sum(len(param.alternatives) for param in self.params) > MAX_VALUES:
+            raise CallError("invalid_param", f"A search may have {MAX_VALUES} values in all.", "Give fewer.")
         self.sort: list[SortKey] = []
         self.constraints = {"patient": "gateway"}
         self._dialect = call.server.dialect
         self.profile = self._dialect.profile
         self._qualified = self._dialect.qualified
         self._base = call.server.base
-        self._tests: list[Callable[[Record], bool]] = []
+        self._tests: list[tuple[SearchParameter, Callable[[Record], bool]]] = []
         self._sent = [self._binding(call)]
         self._local: list[Param] = []
-        for param in params:
+        for param in self.params:
             self._add(param)
 
     @property
@@ -87,10 +94,24 @@ class Plan:
             for category in self.profile.categories.get(self.type, ())
         }
 
-    def matching(self, records: list[Record]) -> list[Record]:
-        for test in self._tests:
-            records = list(filter(test, records))
-        return records
+    def matching(self, records: list[Record], coverage: Coverage) -> list[Record]:
+        """A record that might match, but cannot be told to, is left out and makes the coverage partial."""
+        if not self._tests:
+            return records
+        matches = []
+        for record in records:
+            doubts = []
+            for definition, test in self._tests:
+                if not test(record):
+                    if not (doubt := _doubt(record, definition)):
+                        break
+                    doubts.append(doubt)
+            else:
+                if doubts:
+                    coverage.add(*doubts)
+                else:
+                    matches.append(record)
+        return matches
 
     @property
     def _sort_value(self) -> str:
@@ -117,7 +138,7 @@ class Plan:
             enforcer = "gateway" if keys.keys() <= definitions.keys() else "unknown"
         elif definition := definitions.get(param.name):
             with suppress(UnknownModifier):
-                self._tests.append(self._test(param, definition))
+                self._tests.append((definition, self._test(param, definition)))
                 sent, enforcer = self._safe_to_send(param, definition), "gateway"
         self._sent += sent
         if sent != [param]:
@@ -158,8 +179,21 @@ def _is_drug_code(definition: SearchParameter) -> bool:
 
 
 def _drug_codes(record: Record) -> list[Any]:
+    if "medicationReference" not in record.resource:
+        return []
     paths = (("code",), ("ingredient", "itemCodeableConcept"))
-    return [code for drug in record.medications for path in paths for code in objects(drug, *path)]
+    codes = [code for drug in record.medications for path in paths for code in objects(drug, *path)]
+    return [*codes, {"text": name_of(record.resource, record.medications)}]
+
+
+def _doubt(record: Record, definition: SearchParameter) -> str | None:
+    if _is_drug_code(definition) and record.unresolved_medication:
+        return "medication_unresolved"
+    if definition.type == "date":
+        values = values_of(record.resource, definition)
+        if any(type(value) is str and not span_of(value) for value in values):
+            return "unreadable_date"
+    return None
 
 
 def widened(param: Param) -> list[Param]:

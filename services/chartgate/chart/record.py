@@ -24,3 +24,5 @@ class Record:
     modifiers: Sequence[str]
     removed: dict[str, list[str]]
     original: Original
+    unresolved_medication: bool = False
+    with_attachments: Json | None = None  # The record as fetched, if `original` has had its data emptied.

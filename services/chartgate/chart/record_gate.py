@@ -60,7 +60,8 @@ class RecordGate:
         with ledger.stage("record_gate"):
             facts = [fact for case in (*cases, *drugs) for fact in case.gather_facts()]
             verdicts, ledger.revision = await call.policy.records(call.facts, facts)
-            for case in (*cases, *drugs):
+            # Ingredients first, since what refers to a withheld drug must not name it.
+            for case in (*reversed(drugs), *cases):
                 case.enforce(verdicts)
                 for kind, reason in case.withheld:
                     ledger.withheld[kind if kind in RESOURCE_TYPES else "unknown", reason_code(reason)] += 1
@@ -96,6 +97,14 @@ class RecordGate:
         drugs = (
             {reference: drug.survey.resource for reference, drug in case.drugs.items()} if case.drugs else {}
         )
-        original = Original(case.survey.resource, drugs, via.original if via else None)
-        medications = case.released_drugs(self._call.server.base)
-        return Record(case.released, medications, case.survey.modifiers, case.removed, original)
+        fetched = case.survey.resource
+        retained = case.without_attachment_data() if case.removed else fetched
+        return Record(
+            case.released,
+            case.released_drugs(self._call.server.base) if "medicationReference" in fetched else (),
+            case.survey.modifiers,
+            case.removed,
+            Original(retained, drugs, via.original if via else None),
+            case.unresolved,
+            None if retained is fetched else fetched,
+        )

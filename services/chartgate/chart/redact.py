@@ -6,6 +6,9 @@ from typing import Any
 from chartgate.chart.survey import Trail
 from chartgate.fhir.exact_json import Json
 
+UNLISTED = "unlisted"
+_EMPTIED = "emptied"
+
 
 def redact(resource: Json, removals: Iterable[tuple[str, Trail]]) -> tuple[Json, dict[str, list[str]]]:
     """Paths count list items as the original does. What lies inside a removed part is not listed."""
@@ -23,6 +26,11 @@ def redact(resource: Json, removals: Iterable[tuple[str, Trail]]) -> tuple[Json,
     return _without(resource, cuts, "", removed), removed
 
 
+def emptied(resource: Json, trails: Iterable[Trail]) -> Json:
+    """A new record with empty text at these places."""
+    return redact(resource, [(_EMPTIED, trail) for trail in trails])[0]
+
+
 def _steps(trail: Trail) -> list[str | int]:
     return [*_steps(trail[0]), trail[1]] if trail else []
 
@@ -34,8 +42,11 @@ def _without(node: Any, cuts: dict[Any, Any], path: str, removed: dict[str, list
             kept[step] = value
             continue
         below = f"{path}[{step}]" if type(step) is int else f"{path}.{step}"
-        if type(cut) is str:
-            removed.setdefault(cut, []).append(below[1:])
+        if cut == _EMPTIED:
+            kept[step] = ""
+        elif type(cut) is str:
+            if cut != UNLISTED:
+                removed.setdefault(cut, []).append(below[1:])
         # FHIR has no empty objects or lists.
         elif rest := _without(value, cut, below, removed):
             kept[step] = rest

@@ -22,6 +22,15 @@ def not_found() -> CallError:
     )
 
 
+def expired() -> CallError:
+    return CallError(
+        "expired",
+        "That cursor or handle is unknown here, or has expired.",
+        "Repeat the call that gave it. A cursor that starts with c goes to fhir_page, any other back to "
+        "fhir_capabilities, and a handle to fhir_result.",
+    )
+
+
 def explain(decision: QueryDecision, query: Query) -> QueryRefused:
     reason, param, kind = reason_code(decision.reason), quoted(decision.param), quoted(query.type)
     match reason:

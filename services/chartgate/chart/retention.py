@@ -11,6 +11,7 @@ from chartgate.chart.coverage import Coverage
 from chartgate.chart.feed import Bookmark
 from chartgate.chart.query import Query
 from chartgate.chart.record import Original
+from chartgate.chart.refusals import expired
 from chartgate.errors import CallError
 from chartgate.fhir import exact_json
 
@@ -87,9 +88,5 @@ class Retention:
     async def _get(self, kind: str, key: str) -> bytes:
         value = await self._call.store.get(self._call.owner, key) if key.startswith(kind) else None
         if value is None:
-            raise CallError(
-                "expired",
-                "That cursor or handle is unknown here, or has expired.",
-                "Repeat the call that gave it. A cursor (c…) goes to fhir_page, and a handle (r…) to fhir_result.",
-            )
+            raise expired()
         return value

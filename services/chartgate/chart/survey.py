@@ -22,7 +22,7 @@ Trail = tuple[Any, ...]
 
 _NOTABLE = frozenset(
     {"reference", "type", "identifier", "valueIdentifier", "resourceType"}
-    | {"div", "data", "valueBase64Binary", "url", "valueUri", "valueUrl"}
+    | {"div", "data", "valueBase64Binary", "url", "valueUri", "valueUrl", "source"}
 )
 _PERSONAL_IDENTIFIER_TYPES = {"MR", "MRT", "PI", "PT", "SS", "DL", "PPN", "MA", "MC", "MB"}
 _SOCIAL_SECURITY = "http://hl7.org/fhir/sid/us-ssn"
@@ -105,7 +105,7 @@ class Survey:
     def _walk(self, node: Json, name: str, trail: Trail, depth: int) -> None:
         code = node.get("code")
         if type(code) is str and "value" not in node and "unit" not in node:
-            self.codes.add(f"{node.get('system', '')}|{code}")
+            self.codes.add(f"{node.get('system') or ''}|{code}")
         if not _NOTABLE.isdisjoint(node):
             self._note(node, name, trail, depth)
         for key, value in node.items():
@@ -141,7 +141,7 @@ class Survey:
             value = node[key]
             match key:
                 case "reference" if depth and type(value) is str:
-                    self._note_reference(value, node, trail)
+                    self._note_reference(value, node, name, trail)
                 case "type" if depth and "reference" not in node and _declared_type(node) == "Patient":
                     self._note_other_patient(None, trail)
                 case "resourceType" if depth:
@@ -157,11 +157,11 @@ class Survey:
                     self.removals.append(("attachment", (trail, key)))
                 case "url" if name not in ("extension", "modifierExtension"):
                     self.removals.append(("link", (trail, key)))
-                case "valueUri" | "valueUrl" | "reference" if type(value) is str:
+                case "valueUri" | "valueUrl" | "reference" | "source" if type(value) is str:
                     if value.startswith("data:") or type_named(value) in ("Patient", "Binary"):
                         self.removals.append(("link", (trail, key)))
 
-    def _note_reference(self, literal: str, node: Json, trail: Trail) -> None:
+    def _note_reference(self, literal: str, node: Json, name: str, trail: Trail) -> None:
         if literal == self._patient and self._has_patient:
             return
         local = self._base.local(literal)
@@ -172,8 +172,10 @@ class Survey:
         elif local or literal.startswith("#"):
             self.references.append((local or literal, trail))
         # The text could name a record that policy withholds.
-        if "display" in node and kind != "Patient" and kind in PATIENT_LINKS:
-            self.removals.append(("display", (trail, "display")))
+        if "display" in node and kind != "Patient":
+            could_be_anything = not kind and not literal.startswith("#") and name != "medicationReference"
+            if kind in PATIENT_LINKS or could_be_anything:
+                self.removals.append(("display", (trail, "display")))
 
     def _note_logical_reference(self, key: str, node: Json, trail: Trail) -> None:
         if not any(map(self._is_personal, objects(node, key))):
@@ -221,6 +223,6 @@ def _tokens(values: list[Any]) -> tuple[str, ...]:
         elif type(value) is dict:
             codings = objects(value, "coding") if "coding" in value else [value]
             tokens += [
-                f"{coding.get('system', '')}|{coding['code']}" for coding in codings if "code" in coding
+                f"{coding.get('system') or ''}|{coding['code']}" for coding in codings if "code" in coding
             ]
     return tuple(tokens)

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -67,4 +68,7 @@ async def _started(
         # Last to open and first to close, so that /readyz says yes only while calls are accepted.
         if admin:
             log.info("Serving admin at %s", await stack.enter_async_context(gateway.serve_admin(*admin)))
+        # Records are many small objects without cycles. By default, looking for cycles takes a third of a call.
+        gc.freeze()
+        gc.set_threshold(100_000, 20, 100)
         yield gateway

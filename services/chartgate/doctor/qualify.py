@@ -105,7 +105,7 @@ class TypeTrials:
             return "unsafe"
         if found is None:
             return "inconclusive"
-        if _ids(plan.matching(self._chart)) - _ids(found):
+        if _ids(plan.matching(self._chart, Coverage(self._call.time))) - _ids(found):
             return "unsafe"
         # A date is sent a day wider, and the server may read that in a zone which is another day off.
         loosest = (
@@ -113,7 +113,9 @@ class TypeTrials:
             if definition.type == "date"
             else [param]
         )
-        tolerated = _ids(Plan(self._call, self._type, loosest).matching(self._chart))
+        tolerated = _ids(
+            Plan(self._call, self._type, loosest).matching(self._chart, Coverage(self._call.time))
+        )
         if _ids(found) - tolerated:
             return "ignored"
         return "honoured" if len(tolerated) < len(self._chart) else "inconclusive"

@@ -17,7 +17,7 @@ from chartgate.policy.facts import Capabilities, QueryDecision, RecordDecision, 
 
 T = TypeVar("T")
 
-TIMEOUT_S = 10
+TIMEOUT_S = 5
 UNVERSIONED = "unversioned"
 # Without strict errors, a failing built-in would silence the deny rule that uses it.
 _OPTIONS = {"provenance": "true", "strict-builtin-errors": "true"}

@@ -63,7 +63,7 @@ class LocalOpa:
                 *(f"--addr=127.0.0.1:{self._port}", "--authentication=token", "--authorization=basic"),
                 *("--skip-version-check", "--log-level=error", "--config-file=config.json", "token.json"),
                 cwd=folder,
-                env={"PATH": "/usr/bin:/bin", "CLEAN_UP": folder},
+                env={"PATH": "/usr/bin:/bin", "CLEAN_UP": folder, "GOGC": "400"},
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,

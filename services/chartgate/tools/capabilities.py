@@ -88,7 +88,7 @@ async def _context(chart: Chart, _: str) -> Table:
 async def _server(chart: Chart, _: str) -> Table:
     statement = await chart.server_statement()
     paths = {"software": "software.name", "version": "software.version", "fhir_version": "fhirVersion"}
-    rows: list[list[str | None]] = [["name", chart.settings.source_name]]
+    rows: list[list[str | None]] = [["name", chart.source_name]]
     rows += [[name, "".join(texts(statement, *path.split(".")))[:80] or None] for name, path in paths.items()]
     return ["name", "value"], rows
 

@@ -28,7 +28,7 @@ def result(chart: Chart, content: Json, coverage: Coverage, notes: Sequence[str]
         **content,
         **({"notes": notes} if notes else {}),
         "coverage": coverage.as_json(),
-        "source": {"name": chart.settings.source_name, "fetched": coverage.fetched},
+        "source": {"name": chart.source_name, "fetched": coverage.fetched},
     }
 
 

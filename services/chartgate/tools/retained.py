@@ -1,5 +1,6 @@
 """fhir_result: another look at records that were already fetched."""
 
+import re
 from collections import Counter
 from typing import Literal
 
@@ -32,10 +33,11 @@ async def look_again(chart: Chart, arguments: ResultArguments, budget: Budget) -
         raise invalid_argument("Action project needs fields.", "Give fields; action='inspect' lists them.")
     page = await chart.replay(arguments.handle, arguments.page_size)
     shown_as = arguments.format or ("fhir" if arguments.action == "project" else "compact")
-    types = sorted({record.resource["resourceType"] for record in page.records})
-    return await deliver(
-        chart, page, View(shown_as, arguments.fields, arguments.page_size).check(*types), budget
-    )
+    # A server's own elements are not in R4, but an outline names them.
+    present = {key for record in page.records for key in record.resource}
+    unseen = [field for field in arguments.fields if re.split(r"[.\[]", field)[0] not in present]
+    View(shown_as, unseen, 1).check(*sorted({record.resource["resourceType"] for record in page.records}))
+    return await deliver(chart, page, View(shown_as, arguments.fields, arguments.page_size), budget)
 
 
 async def _inspect(chart: Chart, handle: str, budget: Budget) -> Json:

@@ -11,6 +11,7 @@ from chartgate.fhir.elements import objects, texts
 
 _RETRY = "Try again shortly. If it lasts, tell the gateway's operator."
 _OPERATOR = "Tell the gateway's operator; changing the call will not help."
+_NOT_THERE = "After fhir_page, search again. If every type fails, the operator should check fhir_url."
 _NARROW = "Narrow the search with a code, a category or dates."
 _INVALID = ("found the request invalid", "Correct that parameter, or leave it out.")
 _NEEDS_MORE = (
@@ -61,7 +62,7 @@ def for_status(status: int, body: Any, param_names: Sequence[str], retry_after_s
     code, message, fix = {
         401: ("server_sign_in", "did not accept the gateway's credentials", _OPERATOR),
         403: ("server_forbidden", "does not let the gateway make this request", _OPERATOR),
-        404: ("server_unsupported", "does not offer this type, or has dropped the search", "Search again."),
+        404: ("server_unsupported", "does not offer this type, or has dropped the search", _NOT_THERE),
         410: ("server_page_expired", "has dropped this search", "Search again."),
         429: ("server_busy", "is limiting requests", wait),
         503: ("server_busy", "is unavailable", wait),

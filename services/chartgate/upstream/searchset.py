@@ -17,6 +17,7 @@ MAX_LINK_LENGTH = 16_000
 class Searchset:
     matches: list[Json] = field(default_factory=list)
     included: list[Json] = field(default_factory=list)
+    nameless: list[Json] = field(default_factory=list)  # Without a valid id.
     next_link: str | None = None
     total: int | None = None
     warns_of_omission: bool = False
@@ -39,8 +40,10 @@ def read_searchset(bundle: Json, resource_type: str, benign_codes: Sequence[str]
             page.warns_of_omission |= any(
                 _omits_records(issue, benign_codes) for issue in objects(resource, "issue")
             )
-        elif type(resource.get("resourceType")) is not str or not is_id(resource.get("id")):
+        elif type(resource.get("resourceType")) is not str:
             page.has_unreadable_entry = True
+        elif not is_id(resource.get("id")):
+            page.nameless.append(resource)
         # An included record of the searched type faces the same gate and filters as a match.
         elif resource["resourceType"] == resource_type:
             page.matches.append(resource)

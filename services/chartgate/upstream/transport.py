@@ -1,8 +1,10 @@
 """HTTP to the FHIR server and its token endpoint: bounded, without redirects, cookies or ambient proxies."""
 
 import codecs
+import re
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -14,6 +16,7 @@ from chartgate.settings import Settings
 from chartgate.upstream import failures
 
 MAX_CONNECTIONS = 64
+_HALF_CHARACTER = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
 class Reply(NamedTuple):
@@ -23,10 +26,13 @@ class Reply(NamedTuple):
 
     def json(self) -> Any:
         """None if the body is not JSON."""
-        try:
-            return exact_json.loads(self.body.removeprefix(codecs.BOM_UTF8))
-        except ValueError:
-            return None
+        body = self.body.removeprefix(codecs.BOM_UTF8)
+        with suppress(ValueError):
+            return exact_json.loads(body)
+        # A server that cuts a text in the middle of an emoji leaves half of it, which must not sink the page.
+        with suppress(ValueError):
+            return exact_json.loads(_HALF_CHARACTER.sub(lambda found: found[1] or rb"\ufffd", body))
+        return None
 
 
 class Transport:
