@@ -156,7 +156,8 @@ class Matcher:
         for system, code in label.codes:
             if not self._codes.isdisjoint((("", code.lower()), (system, code.lower()), (system, ""))):
                 return How.CODE
-        names = [words(name) for name in label.names]
+        # Some servers put words in the code and give no name.
+        names = [words(name) for name in label.names or (label.code,)]
         if any(phrase.whole in names for phrase in self._phrases):
             return How.NAME
         if any(code in self._synonym_codes for _, code in label.codes):

@@ -101,7 +101,7 @@ def measurements(resource: Json, medications: Sequence[Json] = ()) -> list[Measu
 @lru_cache(maxsize=4096)
 def identity(label: Label, resource_type: str) -> str:
     """Equal for records of the same test or thing. A drug goes by its name, since each package has a code."""
-    if label.codes and not (label.names and resource_type.startswith("Medication")):
+    if label.codes and not resource_type.startswith("Medication"):
         return "|".join(label.coding)
     return " ".join(fold(label.name).split())
 
@@ -124,10 +124,10 @@ def _result(holder: Json) -> Any:
 def _unit_key(quantity: Json) -> str:
     code = quantity.get("code")
     is_ucum = quantity.get("system") == _UCUM and type(code) is str and code not in ("", "1")
-    return _one_spelling(str(code) if is_ucum else unit_of(quantity))
+    return one_spelling(str(code) if is_ucum else unit_of(quantity))
 
 
 @lru_cache(maxsize=1024)
-def _one_spelling(unit: str) -> str:
+def one_spelling(unit: str) -> str:
     """`mmHg` is `mm[Hg]` and `ml` is `mL`. Case matters otherwise: `mU` is not `MU`."""
     return re.sub(r"\b([mdu]?)l\b", r"\1L", re.sub(r"[\[\] ]", "", unit))

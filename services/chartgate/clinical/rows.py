@@ -18,7 +18,7 @@ __all__ = ["COLUMNS", "concepts_of", "name_of", "row", "show_number", "status_of
 COLUMNS = ("id", "time", "name", "code", "value", "status")
 LONGEST_CELL = 300
 
-_TIME_TYPES = ("date", "dateTime", "instant", "Period", "Timing")
+TIME_TYPES = ("date", "dateTime", "instant", "Period", "Timing")
 _NAMED_MODIFIERS = 3
 _LAST_NUMBER = re.compile(r"(?:[\d.,:;/<>=≈+\- ]|(?<=\d)[eE])+\Z")
 
@@ -45,7 +45,7 @@ def _compile(resource_type: str) -> _Reader:
         value=compile_cell(resource_type, layout.value, "; "),
         status=compile_cell(resource_type, "; ".join(marks), ", "),
         marks=tuple(compile_cell(resource_type, mark, "") for mark in marks),
-        times=tuple(keys for keys, leaf in paths(resource_type, layout.time) if leaf.type in _TIME_TYPES),
+        times=tuple(keys for keys, leaf in paths(resource_type, layout.time) if leaf.type in TIME_TYPES),
         concepts=tuple(
             (keys, leaf.type)
             for keys, leaf in paths(resource_type, layout.name)
@@ -75,7 +75,7 @@ def row(resource: Json, medications: Sequence[Json] = (), modifiers: Sequence[st
     id_ = resource.get("id")
     cells = (
         id_ if type(id_) is str else show_number(id_),
-        show_time(_time(reader, resource)),
+        show_time(first_time(resource, reader.times)),
         name,
         code,
         reader.value(resource),
@@ -97,7 +97,7 @@ def concepts_of(resource: Json, medications: Sequence[Json] = ()) -> list[Json]:
 
 def time_of(resource: Json) -> str | Json | None:
     """When it happened, or else when it was recorded: a date, Period or Timing, as `span_of` takes it."""
-    return _time(_reader(resource), resource)
+    return first_time(resource, _reader(resource).times)
 
 
 def value_of(resource: Json) -> str | None:
@@ -119,8 +119,8 @@ def _concepts(reader: _Reader, resource: Json) -> list[Json]:
     return []
 
 
-def _time(reader: _Reader, resource: Json) -> str | Json | None:
-    for keys in reader.times:
+def first_time(resource: Json, places: Sequence[Path]) -> str | Json | None:
+    for keys in places:
         if keys[0] in resource:
             if len(keys) == 1 and type(date := resource[keys[0]]) is str and date:
                 return date

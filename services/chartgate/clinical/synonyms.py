@@ -141,4 +141,11 @@ DRUGS = (
     Synonym(said="opioid; opiate", finds=_OPIOIDS),
 )
 
-SYNONYMS = TESTS + CONDITIONS + DRUGS
+ROUTES = (
+    Synonym("oral; by mouth; po", said="orally"),
+    Synonym("intravenous; iv"),
+    Synonym("subcutaneous; sc; subq; subcut"),
+    Synonym("intramuscular; im"),
+)
+
+SYNONYMS = TESTS + CONDITIONS + DRUGS + ROUTES

@@ -13,7 +13,7 @@ One Selection may serve several scans. Its notes count what passed through `filt
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated
 
 import msgspec
@@ -27,6 +27,7 @@ from chartgate.clinical.measurements import Measurement, measurements, void_stat
 from chartgate.clinical.rows import time_of
 from chartgate.clinical.windows import Window
 from chartgate.fhir.dates import span_of
+from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param
 from chartgate.tools.arguments import Arguments
 
@@ -51,7 +52,15 @@ class SelectionArguments(Arguments, kw_only=True):
 class Selection:
     """Void records (entered-in-error, refuted) are left out unless `keep_void`."""
 
-    def __init__(self, now: str, arguments: SelectionArguments, *, keep_void: bool = False) -> None:
+    def __init__(
+        self,
+        now: str,
+        arguments: SelectionArguments,
+        *,
+        keep_void: bool = False,
+        time_of: Callable[[Json], str | Json | None] = time_of,
+    ) -> None:
+        self.time_of = time_of
         self.matcher = Matcher(arguments.text, arguments.code)
         self.window = Window(arguments.since, arguments.until, now)
         self.count = 0
@@ -65,7 +74,7 @@ class Selection:
 
     def params(self, resource_type: str) -> list[Param]:
         """What the server may be asked for without losing a match."""
-        name = _REQUIRED_DATES.get(resource_type)
+        name = _REQUIRED_DATES.get(resource_type) if self.time_of is time_of else None
         bounds = (("ge", self.window.since), ("le", self.window.until))
         return [Param(name, "", prefix + day) for prefix, day in bounds if name and day]
 
@@ -99,7 +108,7 @@ class Selection:
         if self._straddling:
             notes.append(f"{self._straddling} included may lie partly outside the dates.")
         if self._nameless and self._arguments.text:
-            notes.append(f"{self._nameless} records have no name that words could match; try code.")
+            notes.append(f"{self._nameless} records have a code but no name, so words may miss them.")
         return [note for note in notes if note]
 
     def _takes(self, record: Record) -> bool:
@@ -119,7 +128,7 @@ class Selection:
         return True
 
     def _why_not(self, record: Record) -> str | None:
-        span = span_of(time_of(record.resource)) if self.window else None
+        span = span_of(self.time_of(record.resource)) if self.window else None
         if span and not self.window.overlaps(span):
             return "outside the dates"
         if not self._keep_void and (void := void_status(record.resource)):
@@ -136,7 +145,7 @@ class Selection:
         counts: Counter[str] = Counter()
         for (how, label), count in ranked:
             counts[f"{_short(label.name)} by {how}"] += count
-        return f"Matched: {_listed([f'{match} ({count})' for match, count in counts.items()])}."
+        return f"Matched: {listed([f'{match} ({count})' for match, count in counts.items()])}."
 
     def _others(self) -> str:
         """Near codes, when nothing matched; longer names, when an exact one was asked for."""
@@ -151,13 +160,13 @@ class Selection:
         else:
             lead, labels = "Nothing matched. The commonest here", held
         shown = [f"{_short(each.code)} {_short(each.name) if each.names else ''}".strip() for each in labels]
-        return f"{lead}: {_listed(list(dict.fromkeys(shown)))}." if labels else ""
+        return f"{lead}: {listed(list(dict.fromkeys(shown)))}." if labels else ""
 
 
 def _short(name: str) -> str:
     return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     more = len(items) - NAMES_IN_A_NOTE
     return "; ".join(items[:NAMES_IN_A_NOTE]) + (f"; and {more} more" if more > 0 else "")
