@@ -6,7 +6,6 @@ from collections import Counter
 from itertools import groupby
 from statistics import median
 
-
 from chartgate_sandbox.files import read_resources
 from chartgate_sandbox.server import running_sandbox
 from tests.agentbench.scripted_agent import Question, now_of
