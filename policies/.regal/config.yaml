@@ -7,6 +7,7 @@ rules:
       except-paths:
         - data.chartgate.config.**
         - data.chartgate.r4.*
+        - data.chartgate.build.*
         - data.gateway.token
         # Only a site defines these.
         - data.chartgate.site.allow_documents

@@ -46,7 +46,7 @@ class Gateway:
             self.audit = await stack.enter_async_context(AuditLog(settings.state_path / "audit", secret))
             server = await stack.enter_async_context(FhirServer(settings))
             self.policy = await self._open_policy(stack)
-            backends = Backends(settings, server, self.policy, MemoryStore(settings.retention_bytes))
+            backends = Backends(settings, server, self.policy, MemoryStore(settings.retention_bytes), secret)
             self._pipeline = Pipeline(backends, self.audit)
             self._stack = stack.pop_all()
         return self

@@ -48,6 +48,8 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
 
     patient: str = ""
     access: Literal["patient", "clinician"] = "patient"
+    privacy: Literal["full", "deidentified"] = "full"
+    tools: tuple[str, ...] = ()
     patient_identifier_systems: tuple[str, ...] = ()
 
     token: str = ""

@@ -22,6 +22,7 @@ class Backends:
     server: FhirServer
     policy: Policy
     store: MemoryStore
+    secret: bytes = b""
 
 
 class Ledger:
@@ -58,9 +59,15 @@ class Call:
         self.patient_reference = f"Patient/{self.patient}"
         self.ledger = ledger
         self.time = utc_now()
-        self.facts = call_facts(grant.facts, patient, tool, self.time)
+        self.secret = backends.secret
+        self.facts = call_facts(grant.facts, patient, tool, self.time, self.settings.privacy)
         # Nothing in the store can be reached with another grant, or for another patient.
         self.owner = f"{grant.key}/{self.patient}"
+
+    @property
+    def deidentified(self) -> bool:
+        """By the operator's setting, or because policy requires it of this caller."""
+        return bool(self.facts["privacy"] != "full")
 
     @property
     def source_name(self) -> str:

@@ -1,11 +1,13 @@
 """A record on its way through the record gate: its facts, and the enforcing of their verdicts."""
 
+from msgspec import Raw
+
 from chartgate.chart.redact import UNLISTED, emptied, redact
 from chartgate.chart.survey import Survey, Trail
 from chartgate.fhir.elements import objects, texts
-from chartgate.fhir.exact_json import Json
+from chartgate.fhir.exact_json import Json, dumps
 from chartgate.fhir.references import ServerBase
-from chartgate.policy.facts import RecordFacts, Verdict
+from chartgate.policy.facts import Needs, RecordFacts, Verdict
 
 # A contained record that goes for any other reason is a hidden record, so its removal is not listed.
 _STRUCTURAL_REASONS = ("other_patient", "subject_unverified", "type_not_allowed")
@@ -18,9 +20,15 @@ class Case:
         self.survey = survey
         self.via = via
         self.parts = [survey, *survey.contained]
-        self.drugs_named = [
-            target for part in self.parts for target, _ in part.references if target.startswith("Medication/")
-        ]
+        self.drugs_named = []
+        for part in self.parts:
+            for target, _ in part.references:
+                if target.startswith("Medication/"):
+                    self.drugs_named.append(target)
+        # For retention, where attachment data would fill the room. Now is several times cheaper than
+        # after OPA has answered, because the record is still in the processor's cache.
+        plain = not (survey.removals or survey.contained)
+        self.packed = Raw(dumps(survey.resource if plain else self._without_attachment_data()))
         self.drugs: dict[str, Case] = {}
         self.facts: list[RecordFacts] = []
         self.released: Json | None = None
@@ -44,16 +52,20 @@ class Case:
                 self.drugs[reference] = fetched[reference]
                 waiting += fetched[reference].drugs_named
 
-    def gather_facts(self) -> list[RecordFacts]:
+    def gather_facts(self, needs: Needs) -> list[RecordFacts]:
         """The record's own, then those of each contained record."""
         survey = self.survey
         drugs = [part for drug in self.drugs.values() for part in drug.parts] if self.drugs else ()
-        self.facts = [survey.facts(self.via, drugs, self.unresolved)]
+        self.facts = [survey.facts(needs, self.via, drugs, self.unresolved)]
         for part in survey.contained:
-            self.facts.append(part.facts(survey.subject or self.via))
+            self.facts.append(part.facts(needs, survey.subject or self.via))
         return self.facts
 
     def enforce(self, verdicts: dict[RecordFacts, Verdict]) -> None:
+        survey, verdict = self.survey, verdicts[self.facts[0]]
+        if verdict.allow and verdict.keep is None and not (survey.removals or survey.contained or self.drugs):
+            self.released = survey.resource
+            return
         removals: list[tuple[str, Trail]] = []
         for part, facts in zip(self.parts, self.facts, strict=True):
             verdict = verdicts[facts]
@@ -82,8 +94,7 @@ class Case:
         resource = self.survey.resource
         self.released, self.removed = redact(resource, removals) if removals else (resource, {})
 
-    def without_attachment_data(self) -> Json:
-        """For retention, where the data would take most of the room and never be shown."""
+    def _without_attachment_data(self) -> Json:
         data = [trail for part in self.parts for cause, trail in part.removals if cause == "attachment"]
         return emptied(self.survey.resource, data) if data else self.survey.resource
 

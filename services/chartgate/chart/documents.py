@@ -15,6 +15,7 @@ from chartgate.fhir.elements import objects, texts
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import reference_to
 from chartgate.policy.client import reason_code
+from chartgate.policy.facts import Needs
 from chartgate.policy.facts import UNVERIFIED
 from chartgate.upstream.failures import ServerFailure
 
@@ -42,7 +43,7 @@ class Documents:
         self._gate = gate
 
     async def open(self, record: Record) -> Document:
-        source = record.with_attachments or record.original.resource
+        source = record.fetched or {}
         listed = objects(source, "content", "attachment") + objects(source, "presentedForm")
         attachments = [await self._read(attachment, source) for attachment in listed[:MAX_ATTACHMENTS]]
         return Document(record, attachments, len(listed) - len(attachments))
@@ -107,8 +108,10 @@ class Documents:
     async def _is_released(self, binary: Json, source: Json) -> bool:
         call = self._call
         survey = Survey(binary, call.patient_reference, call.server.base, ())
-        facts = survey.facts(call.patient_reference)._replace(subject=await self._owner(binary, source))
-        verdicts, call.ledger.revision = await call.policy.records(call.facts, [facts])
+        facts = survey.facts(Needs(), call.patient_reference)._replace(
+            subject=await self._owner(binary, source)
+        )
+        verdicts, call.ledger.revision = await call.policy.records(call.facts, lambda _: [facts])
         if not verdicts[facts].allow:
             call.ledger.withheld["Binary", reason_code(verdicts[facts].reason)] += 1
         return verdicts[facts].allow

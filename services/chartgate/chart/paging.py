@@ -81,8 +81,8 @@ def release(call: Call, records: Sequence[Record]) -> None:
     """Enter records in the audit as shown."""
     for record in records:
         call.ledger.released.add(reference_to(record.resource))
-        for reference in record.original.medications if record.medications else ():
-            call.ledger.released.add(reference)
+        if record.medications:
+            call.ledger.released.update(record.original.medications)
 
 
 def citation(record: Record) -> Record:

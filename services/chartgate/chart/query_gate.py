@@ -33,7 +33,7 @@ async def fetch(call: Call, query: Query) -> Json:
     # The first parameter names the patient. Servers mention it in complaints, but no agent can change it.
     names = [param.name for param in query.sent[1:]]
     with call.ledger.stage("server"):
-        resource, size = await call.server.get(query.target(), names)
+        resource, size = await call.server.get(query.target(), names, call.grant.credentials)
     call.ledger.bytes_fetched += size
     return resource
 

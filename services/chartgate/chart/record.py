@@ -10,7 +10,7 @@ from chartgate.fhir.exact_json import Json
 class Original(NamedTuple):
     """All that the gate needs to rule on a record again without the server. It is never shown."""
 
-    resource: Json
+    resource: Any  # Json, or the same already serialized.
     medications: dict[str, Json]
     via: Any = None  # The Original of the record by way of which this one was read.
 
@@ -25,4 +25,4 @@ class Record:
     removed: dict[str, list[str]]
     original: Original
     unresolved_medication: bool = False
-    with_attachments: Json | None = None  # The record as fetched, if `original` has had its data emptied.
+    fetched: Json | None = None  # Before redaction, for reading its attachments.

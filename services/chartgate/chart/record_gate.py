@@ -58,8 +58,10 @@ class RecordGate:
             [c for c in cases if c.drugs_named and own in (c.survey.subject, c.via)], find
         )
         with ledger.stage("record_gate"):
-            facts = [fact for case in (*cases, *drugs) for fact in case.gather_facts()]
-            verdicts, ledger.revision = await call.policy.records(call.facts, facts)
+            verdicts, ledger.revision = await call.policy.records(
+                call.facts,
+                lambda needs: [fact for case in (*cases, *drugs) for fact in case.gather_facts(needs)],
+            )
             # Ingredients first, since what refers to a withheld drug must not name it.
             for case in (*reversed(drugs), *cases):
                 case.enforce(verdicts)
@@ -98,13 +100,12 @@ class RecordGate:
             {reference: drug.survey.resource for reference, drug in case.drugs.items()} if case.drugs else {}
         )
         fetched = case.survey.resource
-        retained = case.without_attachment_data() if case.removed else fetched
         return Record(
             case.released,
             case.released_drugs(self._call.server.base) if "medicationReference" in fetched else (),
             case.survey.modifiers,
             case.removed,
-            Original(retained, drugs, via.original if via else None),
+            Original(case.packed, drugs, via.original if via else None),
             case.unresolved,
-            None if retained is fetched else fetched,
+            fetched,
         )

@@ -10,7 +10,7 @@ from chartgate.fhir.definitions import PATIENT_LINKS
 from chartgate.fhir.elements import objects, select, texts
 from chartgate.fhir.exact_json import Json, Number
 from chartgate.fhir.references import ServerBase, type_named
-from chartgate.policy.facts import UNVERIFIED, RecordFacts
+from chartgate.policy.facts import UNVERIFIED, Needs, RecordFacts
 from chartgate.upstream.failures import invalid_reply
 
 MAX_DEPTH = 64
@@ -20,16 +20,21 @@ MAX_SAFE_INTEGER = 2**53 - 1
 # The way to an element, as (way to its parent, key or index). The record itself is ().
 Trail = tuple[Any, ...]
 
-_NOTABLE = frozenset(
-    {"reference", "type", "identifier", "valueIdentifier", "resourceType"}
-    | {"div", "data", "valueBase64Binary", "url", "valueUri", "valueUrl", "source"}
-)
+_NOTABLE_TEXTS = {"reference", "type", "resourceType", "div", "data", "valueBase64Binary"}
+_NOTABLE_TEXTS |= {"url", "valueUri", "valueUrl", "source"}
+_NOTABLE_PARTS = {"identifier", "valueIdentifier", "modifierExtension"}
 _PERSONAL_IDENTIFIER_TYPES = {"MR", "MRT", "PI", "PT", "SS", "DL", "PPN", "MA", "MC", "MB"}
 _SOCIAL_SECURITY = "http://hl7.org/fhir/sid/us-ssn"
 _CONFIDENTIALITY = "http://terminology.hl7.org/CodeSystem/v3-Confidentiality"
 
 
 class Survey:
+    # There is one for every record of every page, and it lives while OPA decides, so it is kept small.
+    __slots__ = (
+        "_base", "_codings", "_has_patient", "_identifier_systems", "_patient", "contained", "modifiers",
+        "other_patients", "references", "removals", "resource", "subject", "trail", "type",
+    )  # fmt: skip
+
     def __init__(
         self,
         resource: Json,
@@ -41,8 +46,8 @@ class Survey:
         self.resource = resource
         self.trail = trail
         self.type = str(resource.get("resourceType"))
-        self.codes: set[str] = set()
-        self.other_patients: set[str] = set()
+        self._codings: list[Json] = []
+        self.other_patients: list[str] = []
         self.modifiers: list[str] = []
         self.removals: list[tuple[str, Trail]] = []
         self.references: list[tuple[str, Trail]] = []  # As Type/id or #id.
@@ -55,16 +60,24 @@ class Survey:
         self._walk(resource, "", trail, 0)
 
     def facts(
-        self, via: str | None = None, drugs: Collection["Survey"] = (), unresolved: bool = False
+        self, needs: Needs, via: str | None = None, drugs: Collection["Survey"] = (), unresolved: bool = False
     ) -> RecordFacts:
-        resource, codes = self.resource, self.codes
-        for part in (*self.contained, *drugs):
-            codes = codes | part.codes
+        resource = self.resource
+        if self._has_patient and not needs.content:
+            return RecordFacts(
+                self.type, self.subject, (), self._labels(), (), None, (), via, bool(self.trail), unresolved
+            )
+        codes = {
+            f"{coding.get('system') or ''}|{coding['code']}"
+            for part in (self, *self.contained, *drugs)
+            for coding in part._codings
+            if "value" not in coding and "unit" not in coding  # Not a Quantity.
+        }
         status = resource.get("status")
         return RecordFacts(
             self.type,
             self.subject,
-            tuple(sorted(self.other_patients - {self.subject})) if self.other_patients else (),
+            tuple(sorted(set(self.other_patients) - {self.subject})) if self.other_patients else (),
             self._labels(),
             _tokens(select(resource, ("category",))),
             status if type(status) is str else None,
@@ -93,7 +106,10 @@ class Survey:
 
     def _labels(self) -> tuple[str, ...]:
         resource = self.resource
-        labels = select(resource, ("meta", "security"))
+        meta = resource.get("meta")
+        labels = (
+            [] if type(meta) is dict and "security" not in meta else select(resource, ("meta", "security"))
+        )
         if self.type == "DocumentReference":
             labels += select(resource, ("securityLabel",))
         elif self.type == "Composition":
@@ -103,23 +119,28 @@ class Survey:
         return _tokens(labels) if labels else ()
 
     def _walk(self, node: Json, name: str, trail: Trail, depth: int) -> None:
-        code = node.get("code")
-        if type(code) is str and "value" not in node and "unit" not in node:
-            self.codes.add(f"{node.get('system') or ''}|{code}")
-        if not _NOTABLE.isdisjoint(node):
-            self._note(node, name, trail, depth)
+        if depth > MAX_DEPTH:
+            raise _too_deep()
         for key, value in node.items():
             kind = type(value)
             if kind is str:
+                if key == "code":
+                    self._codings.append(node)
+                elif key in _NOTABLE_TEXTS:
+                    self._note_text(key, value, node, name, trail, depth)
                 continue
-            if kind is dict and depth < MAX_DEPTH:
+            if key in _NOTABLE_PARTS:
+                self._note_part(key, node, trail, depth)
+            if kind is dict:
                 self._walk(value, key, (trail, key), depth + 1)
-            elif kind is list and depth < MAX_DEPTH:
+            elif kind is list:
                 self._walk_list(value, key, (trail, key), depth + 1)
-            elif kind is not Number:
-                node[key] = _leaf(value)
+            elif kind is int and abs(value) > MAX_SAFE_INTEGER:
+                node[key] = Number(value)
 
     def _walk_list(self, items: list[Any], name: str, trail: Trail, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise _too_deep()
         for index, item in enumerate(items):
             kind = type(item)
             if kind is dict:
@@ -129,41 +150,41 @@ class Survey:
                     )
                 else:
                     self._walk(item, name, (trail, index), depth + 1)
-            elif kind is list and depth < MAX_DEPTH:
+            elif kind is list:
                 self._walk_list(item, name, (trail, index), depth + 1)
-            elif kind is not str:
-                items[index] = _leaf(item)
+            elif kind is int and abs(item) > MAX_SAFE_INTEGER:
+                items[index] = Number(item)
 
-    def _note(self, node: Json, name: str, trail: Trail, depth: int) -> None:
-        if name == "modifierExtension":
-            self.modifiers.append(str(node.get("url")))
-        for key in _NOTABLE.intersection(node):
-            value = node[key]
-            match key:
-                case "reference" if depth and type(value) is str:
+    def _note_text(self, key: str, value: str, node: Json, name: str, trail: Trail, depth: int) -> None:
+        match key:
+            case "reference" if depth:
+                if value != self._patient or not self._has_patient:
                     self._note_reference(value, node, name, trail)
-                case "type" if depth and "reference" not in node and _declared_type(node) == "Patient":
-                    self._note_other_patient(None, trail)
-                case "resourceType" if depth:
-                    # Only `contained` may hold a record. One anywhere else has not been ruled on.
+            case "resourceType":
+                # Only `contained` may hold a record. One anywhere else has not been ruled on.
+                if depth:
                     self.removals.append(("contained", trail))
-                case "identifier" | "valueIdentifier" if depth:
-                    self._note_logical_reference(key, node, trail)
-                case "identifier" if not self._has_patient:
-                    self._note_own_identifiers(value, (trail, key))
-                case "div":
-                    self.removals.append(("narrative", trail if depth else (trail, key)))
-                case "data" | "valueBase64Binary" if type(value) is str and name != "valueSampledData":
-                    self.removals.append(("attachment", (trail, key)))
-                case "url" if name not in ("extension", "modifierExtension"):
+            case "url" if name not in ("extension", "modifierExtension"):
+                self.removals.append(("link", (trail, key)))
+            case "type" if depth and "reference" not in node and _declared_type(node) == "Patient":
+                self._note_other_patient(None, trail)
+            case "div":
+                self.removals.append(("narrative", trail if depth else (trail, key)))
+            case "data" | "valueBase64Binary" if name != "valueSampledData":
+                self.removals.append(("attachment", (trail, key)))
+            case "valueUri" | "valueUrl" | "reference" | "source":
+                if value.startswith("data:") or type_named(value) in ("Patient", "Binary"):
                     self.removals.append(("link", (trail, key)))
-                case "valueUri" | "valueUrl" | "reference" | "source" if type(value) is str:
-                    if value.startswith("data:") or type_named(value) in ("Patient", "Binary"):
-                        self.removals.append(("link", (trail, key)))
+
+    def _note_part(self, key: str, node: Json, trail: Trail, depth: int) -> None:
+        if key == "modifierExtension":
+            self.modifiers += [str(extension.get("url")) for extension in objects(node, key)]
+        elif depth:
+            self._note_logical_reference(key, node, trail)
+        elif not self._has_patient:
+            self._note_own_identifiers(node[key], (trail, key))
 
     def _note_reference(self, literal: str, node: Json, name: str, trail: Trail) -> None:
-        if literal == self._patient and self._has_patient:
-            return
         local = self._base.local(literal)
         kind = local.partition("/")[0] if local else type_named(literal) or _declared_type(node)
         if kind == "Patient":
@@ -193,7 +214,7 @@ class Survey:
             self.removals.append(("identity", trail))
 
     def _note_other_patient(self, reference: str | None, trail: Trail) -> None:
-        self.other_patients.add(reference or UNVERIFIED)
+        self.other_patients.append(reference or UNVERIFIED)
         self.removals.append(("other_patient", trail))
 
     def _is_personal(self, identifier: Any) -> bool:
@@ -203,10 +224,8 @@ class Survey:
         return not _PERSONAL_IDENTIFIER_TYPES.isdisjoint(texts(identifier, "type", "coding", "code"))
 
 
-def _leaf(value: Any) -> Any:
-    if type(value) in (dict, list):
-        raise invalid_reply(f"holds a record nested more than {MAX_DEPTH} levels deep")
-    return Number(value) if type(value) is int and abs(value) > MAX_SAFE_INTEGER else value
+def _too_deep() -> Exception:
+    return invalid_reply(f"holds a record nested more than {MAX_DEPTH} levels deep")
 
 
 def _declared_type(reference: Json) -> str | None:

@@ -45,6 +45,8 @@ def invalid_param(param: Param, problem: str, fix: str) -> CallError:
 
 def split(text: str, separator: str) -> list[str]:
     """Split at each separator that is not escaped, and keep the escapes."""
+    if "\\" not in text:
+        return text.split(separator)
     parts, start = [], 0
     for match in re.finditer(rf"\\.|{re.escape(separator)}", text, re.DOTALL):
         if match[0] == separator:
@@ -54,7 +56,7 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def unescape(text: str) -> str:
-    return re.sub(r"\\([\\,$|])", r"\1", text)
+    return re.sub(r"\\([\\,$|])", r"\1", text) if "\\" in text else text
 
 
 def escape(text: str) -> str:

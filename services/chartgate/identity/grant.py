@@ -17,6 +17,8 @@ class Grant:
     patient: str | None
     scopes: tuple[str, ...]
     claims: dict[str, Any] = field(default_factory=dict)
+    # An upstream.credentials.Credentials, when the caller signed in at the FHIR server itself.
+    credentials: Any = field(default=None, repr=False)
 
     @classmethod
     def from_settings(cls, settings: Settings, caller: str) -> "Grant":

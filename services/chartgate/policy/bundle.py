@@ -59,6 +59,7 @@ class PolicySource:
     def read(self) -> Bundle:
         files = dict(_read_folder(SHIPPED / "system", "system"))
         files.update(_read_folder(self.replacement or SHIPPED / "chartgate", "chartgate"))
+        files["chartgate/build/data.json"] = orjson.dumps({"shipped_rules": self.replacement is None})
         for name, content in _read_folder(self.site, "site") if self.site else ():
             # A module in one of the shipped packages could widen what they allow.
             if name.endswith(".rego") and not _SITE_PACKAGE.match(content.decode()):

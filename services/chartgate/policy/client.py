@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 import aiohttp
@@ -13,7 +14,7 @@ from yarl import URL
 from chartgate.errors import CallError
 from chartgate.fhir.exact_json import Json
 from chartgate.policy import probes
-from chartgate.policy.facts import Capabilities, QueryDecision, RecordDecision, RecordFacts, Verdict
+from chartgate.policy.facts import Capabilities, Needs, QueryDecision, RecordDecision, RecordFacts, Verdict
 
 T = TypeVar("T")
 
@@ -64,6 +65,7 @@ class Policy:
             timeout=TIMEOUT_S,
         )
         self._probed_at = 0.0
+        self._needs = Needs()
         self.revision: str | None = None
 
     async def __aenter__(self) -> Self:
@@ -76,13 +78,20 @@ class Policy:
     async def query(self, call: Json, query: Json) -> tuple[QueryDecision, str]:
         return await self._decide("query", {**call, "query": query}, QueryDecision)
 
-    async def records(self, call: Json, records: list[RecordFacts]) -> tuple[dict[RecordFacts, Verdict], str]:
-        distinct = dict.fromkeys(records)
-        facts = {**call, "records": [record._asdict() for record in distinct]}
-        decision, revision = await self._decide("record", facts, RecordDecision)
-        if len(decision.verdicts) != len(distinct):
-            raise PolicyUnavailable("the policy did not rule on every record")
-        return dict(zip(distinct, decision.verdicts, strict=True)), revision
+    async def records(
+        self, call: Json, gather: Callable[[Needs], list[RecordFacts]]
+    ) -> tuple[dict[RecordFacts, Verdict], str]:
+        """The facts are gathered again if the revision that rules turns out to need others."""
+        for _ in range(3):
+            needs = self._needs
+            distinct = dict.fromkeys(gather(needs))
+            facts = {**call, "records": [record._asdict() for record in distinct]}
+            decision, revision = await self._decide("record", facts, RecordDecision)
+            if len(decision.verdicts) != len(distinct):
+                raise PolicyUnavailable("the policy did not rule on every record")
+            if (revision, needs) == (self.revision, self._needs):
+                return dict(zip(distinct, decision.verdicts, strict=True)), revision
+        raise PolicyUnavailable("the policy keeps changing")
 
     async def capabilities(self, call: Json) -> tuple[Capabilities, str]:
         return await self._decide("capabilities", call, Capabilities)
@@ -94,7 +103,8 @@ class Policy:
         records, later = await self._ask(
             "record", {**call, "records": probes.STRANGERS_RECORDS}, RecordDecision
         )
-        if later != revision:
+        needs, last = await self._ask("facts", {}, Needs, default={})
+        if not revision == later == last:
             return await self.probe()
         if query.allow or [v.allow for v in records.verdicts] != [False] * len(probes.STRANGERS_RECORDS):
             self.revision = None
@@ -102,6 +112,7 @@ class Policy:
         if revision != self.revision:
             log.info("Policy revision %s is in force", revision)
         self.revision, self._probed_at = revision, time.monotonic()
+        self._needs = Needs() if revision == UNVERSIONED else needs
         return revision
 
     async def _decide(self, gate: str, facts: Json, shape: type[T]) -> tuple[T, str]:
@@ -113,11 +124,13 @@ class Policy:
                 return decision, revision
         raise PolicyUnavailable("the policy keeps changing")
 
-    async def _ask(self, gate: str, facts: Json, shape: type[T]) -> tuple[T, str]:
+    async def _ask(
+        self, gate: str, facts: Json, shape: type[T], default: Json | None = None
+    ) -> tuple[T, str]:
         try:
             body: Any = await self._opa.query_rule(facts, f"chartgate.{gate}", "decision", _OPTIONS)
             # An undefined rule still gets HTTP 200, with no "result".
-            decision = msgspec.convert(body["result"], shape)
+            decision = msgspec.convert(body.get("result", default), shape)
             bundles = msgspec.convert(body.get("provenance", {}), _Provenance).bundles
         except aiohttp.ClientResponseError as error:
             refused = error.status in (401, 403)
@@ -126,7 +139,7 @@ class Policy:
             ) from None
         except (aiohttp.ClientError, TimeoutError):
             raise PolicyUnavailable("OPA did not answer") from None
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, ValueError):
             raise PolicyUnavailable(f"OPA gave no well-formed {gate} decision") from None
         revisions = [bundles[name].revision for name in sorted(bundles) if bundles[name].revision]
         return decision, "+".join(revisions)[:200] or UNVERSIONED

@@ -32,6 +32,12 @@ class CriteriaFacts(NamedTuple):
     identifier_length: int
 
 
+class Needs(msgspec.Struct, frozen=True):
+    """Which facts a revision reads. Without `content`: no codes, categories, status or mentions of own records."""
+
+    content: bool = True
+
+
 class QueryDecision(msgspec.Struct):
     allow: bool
     reason: str

@@ -23,7 +23,7 @@ from chartgate.server.logs import described
 from chartgate.server.metrics import Metrics
 from chartgate.settings import MIN_RESULT_BYTES
 from chartgate.tools.arguments import invalid_argument, parse_arguments
-from chartgate.tools.budget import Budget, wire_size
+from chartgate.tools.budget import Budget
 from chartgate.tools.catalog import TOOLS, offered
 from chartgate.tools.records import id_argument
 from chartgate.tools.results import failure
@@ -140,7 +140,7 @@ class Pipeline:
         arguments = parse_arguments(tool.arguments, given)
         call = Call(self._backends, request.grant, request.patient, tool.name, request.ledger)
         reply = Reply.of(await tool.run(Chart(call), arguments, budget))
-        if wire_size(reply.body, reply.text) > budget.max_bytes:
+        if not budget.fits(reply.body, reply.text):
             raise CallError(
                 "over_budget", "The answer does not fit in max_bytes.", "Raise max_bytes, or ask for less."
             )

@@ -27,11 +27,12 @@ class Budget:
     max_bytes: int
     max_text_bytes: int | None = None  # A further limit, on the text block alone.
 
-    def fits(self, body: Json) -> bool:
-        text = exact_json.dumps(body)
-        return (
-            len(text) <= (self.max_text_bytes or self.max_bytes) and wire_size(body, text) <= self.max_bytes
-        )
+    def fits(self, body: Json, text: bytes | None = None) -> bool:
+        text = text or exact_json.dumps(body)
+        if len(text) > (self.max_text_bytes or self.max_bytes):
+            return False
+        # Neither copy can be more than three times the text.
+        return 6 * len(text) + ENVELOPE_BYTES <= self.max_bytes or wire_size(body, text) <= self.max_bytes
 
     def shortened(self, notes: Sequence[str]) -> list[str]:
         """Notes that quote records, cut so that together they leave most of the room to the rest."""

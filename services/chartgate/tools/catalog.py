@@ -21,8 +21,12 @@ def offered(grant: Grant) -> dict[str, Tool]:
 
 INSTRUCTIONS = """\
 Read-only access to a patient's FHIR R4 chart. Searches are already limited to the patient.
-- Start with fhir_search; no discovery is needed. Filter, and sort in the call: the latest HbA1c is \
-resource_type="Observation", params=["code=4548-4", "_sort=-date"], page_size=1. Without a code, use "code:text=a1c".
+- One call answers most questions; no discovery is needed. Give words as people say them (text="a1c").
+- Overview: get_patient_summary. Lists: get_conditions, get_medications, get_allergies, get_encounters, \
+get_observations, get_reports. Over time: get_observation_trend. A note's text: read_document.
+- For a count, a first, last, highest or mean value, or a length of time, use fhir_aggregate. Never sort or \
+compute yourself.
+- For anything else use fhir_search, as in resource_type="Procedure", params=["date=ge2024", "_sort=-date"].
 - Rows give id, time, name, code, value and status. Heed status: entered-in-error, refuted and do-not-perform \
 change the meaning. For more, ask for fields, or fhir_read the id.
 - Unless coverage.state is "complete", the answer may be missing records: follow cursor with fhir_page, or say so.

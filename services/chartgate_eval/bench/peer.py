@@ -46,8 +46,8 @@ async def started(bench: Bench, program: Path, fhir_url: str, transport: Transpo
         "FHIR_MCP_HOST": "127.0.0.1",
         "FHIR_MCP_PORT": str(port or 0),
     }
-    # By default it logs every call, which would count against it.
-    command = [program, "--transport", "streamable-http" if port else "stdio", "--log-level", "ERROR"]
+    # Both sides run at their default log level, at which both log every call.
+    command = [program, "--transport", "streamable-http" if port else "stdio"]
     async with (
         running(bench, command, variables, port=port) as child,
         connected(child, port, HANDSHAKE) as client,

@@ -65,7 +65,7 @@ async def run(bench: Bench) -> AsyncIterator[str]:
     )
     if program:
         yield (
-            f"{PEER} is {peer.NAME} in revision {HANDSHAKE}, without authorization, at log level ERROR, "
+            f"{PEER} is {peer.NAME} in revision {HANDSHAKE}, without authorization, at its default log level, "
             "and started afresh for each run. It always returns whole records."
         )
     rows: list[Row] = []

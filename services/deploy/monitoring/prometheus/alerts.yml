@@ -2,7 +2,7 @@ groups:
   - name: chartgate
     rules:
       - alert: ChartgateDown
-        expr: up{job="chartgate"} == 0
+        expr: up{job=~"chartgate.*"} == 0
         for: 2m
         labels: {severity: critical}
         annotations:

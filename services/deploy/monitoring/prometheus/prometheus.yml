@@ -9,3 +9,7 @@ scrape_configs:
   - job_name: chartgate
     static_configs:
       - targets: ["gateway:9090"]
+
+  - job_name: chartgate-policy
+    static_configs:
+      - targets: ["policy:8282"]
