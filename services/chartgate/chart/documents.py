@@ -15,8 +15,7 @@ from chartgate.fhir.elements import objects, texts
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import reference_to
 from chartgate.policy.client import reason_code
-from chartgate.policy.facts import Needs
-from chartgate.policy.facts import UNVERIFIED
+from chartgate.policy.facts import UNVERIFIED, Needs
 from chartgate.upstream.failures import ServerFailure
 
 MAX_ATTACHMENTS = 20

@@ -12,6 +12,7 @@ from chartgate.listening import listening
 from chartgate.server.asgi_bridge import serve_asgi
 from chartgate.server.pipeline import Pipeline
 from chartgate.server.protocol import GRANT_KEY, mcp_server
+from chartgate.server.splice import splicing
 from chartgate.settings import MIB, Settings
 
 MAX_REQUEST_BYTES = MIB
@@ -46,7 +47,7 @@ async def serve_http(
         body = await request.read()
         # An event stream costs more than a plain reply, and only progress needs one.
         manager = streaming if b'"progressToken"' in body else plain
-        return await serve_asgi(manager.handle_request, request, body, {GRANT_KEY: grant})
+        return await serve_asgi(splicing(manager.handle_request), request, body, {GRANT_KEY: grant})
 
     async def forbid_caching(_: web.Request, response: web.StreamResponse) -> None:
         response.headers["Cache-Control"] = "no-store, no-transform"

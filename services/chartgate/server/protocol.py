@@ -10,6 +10,7 @@ from mcp.server.lowlevel import Server
 from chartgate.identity.grant import Grant
 from chartgate.server import completions, prompts, resources
 from chartgate.server.pipeline import Pipeline, Request
+from chartgate.server.splice import SCOPE_KEY, Splicer
 from chartgate.server.tool_calls import CallTool
 from chartgate.settings import MIN_RESULT_BYTES, Settings
 from chartgate.tools.arguments import input_schema
@@ -22,8 +23,10 @@ Context = ServerRequestContext[Any, Any]
 GRANT_KEY = "chartgate.grant"
 
 
-def mcp_server(pipeline: Pipeline, local_grant: Grant | None = None) -> Server[Any]:
-    """`local_grant` is for a transport without HTTP requests, such as stdio."""
+def mcp_server(
+    pipeline: Pipeline, local_grant: Grant | None = None, local_splicer: Splicer | None = None
+) -> Server[Any]:
+    """The `local_` arguments are for a transport without HTTP requests, such as stdio."""
 
     def grant_of(context: Context) -> Grant:
         grant: Grant = local_grant or context.request.scope[GRANT_KEY]  # type: ignore[union-attr]
@@ -40,9 +43,11 @@ def mcp_server(pipeline: Pipeline, local_grant: Grant | None = None) -> Server[A
         if context.meta and "progress_token" in context.meta:
             request.ledger.on_progress = context.session.report_progress
         reply = await pipeline.call(request)
+        splicer = context.request.scope.get(SCOPE_KEY) if context.request else local_splicer
+        text, structured = splicer.stand_ins(reply) if splicer else (reply.text.decode(), reply.body)
         return {
-            "content": [{"type": "text", "text": reply.text.decode()}],
-            "structuredContent": reply.body,
+            "content": [{"type": "text", "text": text}],
+            "structuredContent": structured,
             "isError": reply.is_error,
             "resultType": "complete",
         }
