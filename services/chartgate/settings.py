@@ -21,7 +21,17 @@ MIB = 1024 * KIB
 MIN_RESULT_BYTES = 4 * KIB
 PREFIX = "CHARTGATE_"
 # Each may also be given as <name>_file, the path of a file that holds it.
-SECRETS = ("token", "secret", "opa_token", "fhir_token", "fhir_client_id", "fhir_client_secret")
+SECRETS = (
+    "token",
+    "secret",
+    "opa_token",
+    "fhir_token",
+    "fhir_client_id",
+    "fhir_client_secret",
+    "fhir_private_key",
+    "oidc_client_secret",
+    "smart_client_secret",
+)
 # Settings with these endings are paths. In a settings file they are relative to that file.
 PATH_SUFFIXES = ("_dir", "_file", "_bundle")
 
@@ -39,6 +49,8 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     fhir_profile: str = ""
     fhir_client_id: str = ""
     fhir_client_secret: str = ""
+    fhir_private_key: str = ""
+    fhir_key_id: str = ""
     fhir_token_url: str = ""
     fhir_scope: str = ""
     private_hosts: tuple[str, ...] = ()
@@ -55,6 +67,20 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     token: str = ""
     allowed_hosts: tuple[str, ...] = ()
     allowed_origins: tuple[str, ...] = ()
+
+    public_url: str = ""
+    oidc_issuer: str = ""
+    oidc_audience: str = ""
+    oidc_scope: str = "patient/*.rs"
+    oidc_caller_claim: str = "sub"
+    oidc_patient_claim: str = "patient"
+    oidc_scope_claim: str = "scope"
+    oidc_client_id: str = ""
+    oidc_client_secret: str = ""
+
+    smart_client_id: str = ""
+    smart_client_secret: str = ""
+    smart_scope: str = ""
 
     opa_url: str = ""
     opa_token: str = ""
