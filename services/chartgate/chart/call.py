@@ -4,8 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from chartgate.chart.turns import Turns
 from chartgate.fhir.dates import utc_now
 from chartgate.identity.grant import Grant
 from chartgate.policy.client import Policy
@@ -23,6 +24,7 @@ class Backends:
     policy: Policy
     store: MemoryStore
     secret: bytes = b""
+    turns: Turns = field(default_factory=Turns)
 
 
 class Ledger:
@@ -59,6 +61,7 @@ class Call:
         self.patient_reference = f"Patient/{self.patient}"
         self.ledger = ledger
         self.time = utc_now()
+        self.turns = backends.turns
         self.secret = backends.secret
         self.facts = call_facts(grant.facts, patient, tool, self.time, self.settings.privacy)
         # Nothing in the store can be reached with another grant, or for another patient.

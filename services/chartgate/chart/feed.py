@@ -13,6 +13,7 @@ from chartgate.chart.refusals import QueryRefused
 from chartgate.chart.seen import Seen
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param
+from chartgate.upstream.client import BeforeParsing
 from chartgate.upstream.failures import ServerFailure
 from chartgate.upstream.searchset import Searchset, link_target, read_searchset
 
@@ -60,8 +61,12 @@ class Feed:
         """Possibly empty. If this raises, the feed has not moved."""
         assert self._query is not None
         await self._seen.load()
+        with self._call.turns.one() as take_turn:
+            return await self._page(self._query, take_turn)
+
+    async def _page(self, query: Query, take_turn: BeforeParsing) -> list[Record]:
         try:
-            bundle, query = await self._fetch(self._query)
+            bundle, query = await self._fetch(query, take_turn)
         except QueryRefused as refusal:
             if refusal.code != "link_refused":
                 raise
@@ -91,11 +96,11 @@ class Feed:
         self._advance(page, query)
         return self._plan.matching(records, self._coverage)
 
-    async def _fetch(self, query: Query) -> tuple[Json, Query]:
+    async def _fetch(self, query: Query, take_turn: BeforeParsing) -> tuple[Json, Query]:
         """Records with inline attachments can be so large that only a smaller page will do."""
         while True:
             try:
-                return await query_gate.fetch(self._call, query), query
+                return await query_gate.fetch(self._call, query, take_turn), query
             except ServerFailure as failure:
                 *others, count = query.sent
                 if failure.code != "server_reply_too_large" or query.link or count.value == "1":

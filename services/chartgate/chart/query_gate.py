@@ -5,6 +5,7 @@ from chartgate.chart.query import Query
 from chartgate.chart.refusals import explain
 from chartgate.errors import CallError
 from chartgate.fhir.exact_json import Json
+from chartgate.upstream.client import BeforeParsing
 from chartgate.upstream.failures import ServerFailure, invalid_reply
 
 
@@ -25,7 +26,7 @@ async def authorize(call: Call, query: Query) -> None:
         raise explain(decision, query)
 
 
-async def fetch(call: Call, query: Query) -> Json:
+async def fetch(call: Call, query: Query, before_parsing: BeforeParsing = None) -> Json:
     if call.ledger.requests >= call.settings.max_requests:
         raise RequestLimit
     await authorize(call, query)
@@ -33,7 +34,7 @@ async def fetch(call: Call, query: Query) -> Json:
     # The first parameter names the patient. Servers mention it in complaints, but no agent can change it.
     names = [param.name for param in query.sent[1:]]
     with call.ledger.stage("server"):
-        resource, size = await call.server.get(query.target(), names, call.grant.credentials)
+        resource, size = await call.server.get(query.target(), names, call.grant.credentials, before_parsing)
     call.ledger.bytes_fetched += size
     return resource
 

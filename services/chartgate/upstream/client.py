@@ -1,11 +1,12 @@
 """GET, and nothing else, to the one FHIR server."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Self
 
 from yarl import URL
 
+from chartgate.errors import SetupError
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import ServerBase
 from chartgate.settings import Settings
@@ -14,6 +15,8 @@ from chartgate.upstream.credentials import Credentials, FixedToken, RenewedToken
 from chartgate.upstream.dialect import Dialect
 from chartgate.upstream.oauth import ClientCredentials
 from chartgate.upstream.transport import Reply, Transport
+
+BeforeParsing = Callable[[int], Awaitable[None]] | None
 
 RETRY_WAITS_S = (0.1, 0.4)
 LONGEST_RETRY_WAIT_S = 2
@@ -35,7 +38,11 @@ class FhirServer:
         settings = self._settings
         self.transport = Transport(settings)
         if settings.fhir_client_id:
-            self.credentials = RenewedToken(ClientCredentials(settings, self.transport).issue)
+            try:
+                self.credentials = RenewedToken(ClientCredentials(settings, self.transport).issue)
+            except SetupError:
+                await self.transport.close()
+                raise
         elif settings.fhir_token:
             self.credentials = FixedToken(settings.fhir_token)
         return self
@@ -49,7 +56,11 @@ class FhirServer:
         return self.base.url + (target if target.startswith("?") else f"/{target}")
 
     async def get(
-        self, target: str, param_names: Sequence[str] = (), credentials: Credentials | None = None
+        self,
+        target: str,
+        param_names: Sequence[str] = (),
+        credentials: Credentials | None = None,
+        before_parsing: BeforeParsing = None,
     ) -> tuple[Json, int]:
         """The resource at `target`, which is sent byte for byte, and its size.
 
@@ -65,6 +76,8 @@ class FhirServer:
             ):
                 break
             await asyncio.sleep(max(usual_wait, reply.retry_after_s))
+        if before_parsing:
+            await before_parsing(len(reply.body))
         resource = reply.json()
         if reply.status != 200:
             raise failures.for_status(reply.status, resource, param_names, reply.retry_after_s)
