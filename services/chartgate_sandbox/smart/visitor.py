@@ -13,7 +13,7 @@ async def approve(
 
     `scopes` are the boxes to leave ticked: some of those asked for, or narrower ones. None leaves all.
     """
-    from lxml import html
+    from lxml import html  # type: ignore[import-untyped]
 
     async with aiohttp.ClientSession(raise_for_status=True) as session:
         async with session.get(authorize_url, allow_redirects=False) as page:
