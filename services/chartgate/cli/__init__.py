@@ -8,7 +8,21 @@ import click
 from chartgate.errors import SetupError
 
 # Each is a module here with a click command of the same name.
-COMMANDS = ["audit", "call", "connect", "demo", "doctor", "policy", "sandbox", "seed", "serve"]
+COMMANDS = [
+    "audit",
+    "call",
+    "connect",
+    "demo",
+    "doctor",
+    "key",
+    "login",
+    "logout",
+    "policy",
+    "pseudonym",
+    "sandbox",
+    "seed",
+    "serve",
+]
 
 
 class Commands(click.Group):

@@ -1,6 +1,5 @@
 """What `chartgate demo` shows and asserts."""
 
-import json
 import secrets
 import tempfile
 from collections.abc import AsyncIterator
@@ -15,6 +14,7 @@ from mcp_types import TextContent
 
 from chartgate import Gateway, Settings
 from chartgate.audit.verify import verify
+from chartgate.cli.demo_narrator import Narrator
 from chartgate.cli.options import until_stopped
 from chartgate.fhir import exact_json
 from chartgate.fhir.exact_json import Json
@@ -48,8 +48,7 @@ async def run_demo(*, quiet: bool, keep_serving: bool) -> None:
                 async with http_client(url, token) as client:
                     tour = Tour(client, records, quiet)
                     await tour.run(settings)
-                if tour.failed:
-                    raise click.ClickException("The demo did not go as it should.")
+                tour.conclude()
                 if keep_serving:
                     click.echo(
                         _HOW_TO_CONNECT.format(url=url, token=token, fhir_url=fhir_url, patient=PATIENT)
@@ -65,13 +64,12 @@ For a host's configuration (claude-code, claude-desktop, cursor or vscode), run:
   CHARTGATE_FHIR_URL={fhir_url} CHARTGATE_PATIENT={patient} chartgate connect claude-code"""
 
 
-class Tour:
+class Tour(Narrator):
     def __init__(self, client: Client, records: list[Json], quiet: bool) -> None:
+        super().__init__(quiet)
         self._client = client
         self._records = records
-        self._quiet = quiet
         self._calls = 0
-        self.failed = False
 
     async def run(self, settings: Settings) -> None:
         own, strangers = self._observations(PATIENT), self._observations(STRANGER)
@@ -139,22 +137,5 @@ class Tour:
         self._calls += 1
         result: Json = exact_json.loads(block.text)
         if show:
-            self._show(f"→ {tool} {json.dumps(arguments)}")
-            for key, value in result.items():
-                for line in value if key == "rows" else [value]:
-                    self._show(
-                        f"  {key.removesuffix('s') if key == 'rows' else key}: {exact_json.dumps(line).decode()}"
-                    )
+            self._show_call(tool, arguments, result)
         return result
-
-    def _heading(self, text: str) -> None:
-        if not self._quiet:
-            click.secho(f"\n{text}", bold=True)
-
-    def _show(self, text: str) -> None:
-        if not self._quiet:
-            click.echo(f"  {text}")
-
-    def _expect(self, holds: bool, claim: str) -> None:
-        self.failed |= not holds
-        click.secho(f"  {'ok' if holds else 'FAILED'}: {claim}", fg="green" if holds else "red")

@@ -94,6 +94,9 @@ class LoginStore:
         return Login(file.client_id, sign_in, in_keyring=file.sign_in is None)
 
     def _write(self, login: Login) -> Login:
+        if not login.in_keyring:
+            with suppress(SmartError):
+                self._clear_keyring()
         in_keyring = login.in_keyring and self._to_keyring(msgspec.json.encode(login.sign_in).decode())
         file = _File(
             version=1,
@@ -113,14 +116,18 @@ class LoginStore:
         return login._replace(in_keyring=in_keyring)
 
     def _delete(self) -> None:
+        self._clear_keyring()
+        with _file_errors():
+            self.path.unlink(missing_ok=True)
+
+    def _clear_keyring(self) -> None:
+        """Only if the file points there: a keyring may prompt its user."""
         with suppress(ValueError):
             if msgspec.json.decode(self.snapshot(), type=_File).sign_in is None and self._from_keyring():
                 import keyring
 
                 with _keyring_errors():
                     keyring.delete_password(KEYRING_SERVICE, self._account)
-        with _file_errors():
-            self.path.unlink(missing_ok=True)
 
     def _from_keyring(self) -> str:
         import keyring

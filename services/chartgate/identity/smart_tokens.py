@@ -74,8 +74,9 @@ def read_token_response(
         raise SmartError("The sign-in server sent no usable token.", "Check fhir_url.") from None
     # A server may leave out the scope only when it granted what was asked (RFC 6749, section 5.1).
     scopes = tuple(sorted(set((asked if response.scope is None else response.scope).split())))
-    patient = str(response.patient or "").removeprefix("Patient/") or (old.patient if old else None)
-    if patient and not is_id(patient):
+    earlier_patient = old.patient if old else None
+    patient = str(response.patient).removeprefix("Patient/") if response.patient else earlier_patient
+    if response.patient and not is_id(patient):
         raise SignInEnded("The sign-in names a patient by something that is not an id.")
     if not (patient or any(scope.startswith(("user/", "system/")) for scope in scopes)):
         raise SignInEnded(
