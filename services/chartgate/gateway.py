@@ -14,7 +14,6 @@ from chartgate.chart.call import Backends
 from chartgate.errors import SetupError
 from chartgate.fhir.exact_json import Json
 from chartgate.identity.grant import Grant
-from chartgate.identity.static_token import StaticToken
 from chartgate.listening import listening
 from chartgate.policy.bundle import PolicySource
 from chartgate.policy.client import Policy, PolicyUnavailable
@@ -22,11 +21,14 @@ from chartgate.policy.local_opa import LocalOpa, local_opa
 from chartgate.secret import deployment_secret
 from chartgate.server.admin import admin_app
 from chartgate.server.pipeline import Pipeline, Reply, Request
-from chartgate.settings import Settings
+from chartgate.settings import MIB, Settings
 from chartgate.store.memory import MemoryStore
 from chartgate.upstream.client import FhirServer
 
 OPA_START_S = 20
+# The most that hosted sign-in keeps for those who have not yet signed in, and for those who have.
+VISITOR_BYTES = 32 * MIB
+MEMBER_BYTES = 128 * MIB
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ class Gateway:
     async def __aenter__(self) -> Self:
         settings = self.settings
         async with AsyncExitStack() as stack:
-            secret = deployment_secret(settings, create=True)
+            self._secret = secret = deployment_secret(settings, create=True)
             self.audit = await stack.enter_async_context(AuditLog(settings.state_path / "audit", secret))
             server = await stack.enter_async_context(FhirServer(settings))
             self.policy = await self._open_policy(stack)
@@ -80,12 +82,17 @@ class Gateway:
     async def serve_http(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
         """Yield the URL of the MCP endpoint."""
         from chartgate.server.http import serve_http
+        from chartgate.server.ways_in import open_door
 
-        if not self.settings.token:
-            raise SetupError(
-                "Setting token is missing. HTTP is never served without one: set CHARTGATE_TOKEN."
-            )
-        async with serve_http(self._pipeline, StaticToken(self.settings).grant_for, host, port) as url:
+        async with (
+            open_door(
+                self.settings,
+                self._secret,
+                visitors=MemoryStore(VISITOR_BYTES),
+                members=MemoryStore(MEMBER_BYTES),
+            ) as door,
+            serve_http(self._pipeline, door, host, port) as url,
+        ):
             yield url
 
     async def _open_policy(self, stack: AsyncExitStack) -> Policy:

@@ -35,6 +35,14 @@ SECRETS = (
 # Settings with these endings are paths. In a settings file they are relative to that file.
 PATH_SUFFIXES = ("_dir", "_file", "_bundle")
 
+_NEEDS = (
+    ("oidc_issuer", "public_url"),
+    ("oidc_audience", "oidc_issuer"),
+    ("oidc_client_id", "oidc_issuer"),
+    ("oidc_client_id", "oidc_client_secret"),
+    ("oidc_client_secret", "oidc_client_id"),
+)
+
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 ResultBytes = Annotated[int, Meta(ge=MIN_RESULT_BYTES, le=256 * KIB)]
@@ -121,6 +129,21 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     def state_path(self) -> Path:
         return Path(self.state_dir or platformdirs.user_state_dir("chartgate")).expanduser()
 
+    @property
+    def resource_url(self) -> str:
+        """The MCP endpoint as clients know it, which is the audience of their tokens."""
+        return f"{self.public_url}/mcp"
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the gateway is its clients' authorization server."""
+        return bool(self.public_url and self.smart_client_id and not self.oidc_issuer)
+
+    @property
+    def names_access(self) -> bool:
+        """Whether the operator says whose chart is read, rather than a sign-in."""
+        return bool(self.patient) or self.access == "clinician"
+
     def checked(self) -> "Settings":
         """These settings in normal form, or SetupError if a gateway cannot safely start on them."""
         given = msgspec.structs.asdict(self)
@@ -128,6 +151,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
         settings._check_urls()
         settings._check_access()
         settings._check_client()
+        settings._check_sign_in()
         for name in ("token", "secret"):
             if 0 < len(getattr(settings, name)) < 16:
                 raise SetupError(f"Setting {name}: use 16 characters or more.")
@@ -140,6 +164,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
             settings,
             now=_instant(settings.now),
             fhir_url=settings.fhir_url.rstrip("/"),
+            public_url=_origin(settings.public_url),
             patient=settings.patient.removeprefix("Patient/"),
             default_bytes=min(settings.default_bytes, settings.max_bytes),
         )
@@ -167,25 +192,51 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
 
     def check_private_or_https(self, name: str, url: str) -> None:
         host = _host(name, url)
-        private = _is_loopback(host) or host in map(str.lower, self.private_hosts)
+        private = is_loopback(host) or host in map(str.lower, self.private_hosts)
         if urlsplit(url).scheme == "http" and not private:
             raise SetupError(f"Setting {name}: use https, or list {host!r} in private_hosts.")
 
     def _check_client(self) -> None:
-        if self.fhir_client_id or self.fhir_client_secret or self.fhir_token_url or self.fhir_scope:
+        proofs = [proof for proof in (self.fhir_client_secret, self.fhir_private_key) if proof]
+        if self.fhir_client_id or proofs or self.fhir_token_url or self.fhir_scope or self.fhir_key_id:
             if self.fhir_token:
                 raise SetupError(
                     "Setting fhir_token excludes the settings of an OAuth client. Unset one or the other."
                 )
-            for name in ("fhir_client_id", "fhir_client_secret"):
-                if not getattr(self, name):
-                    raise SetupError(f"Setting {name} is missing. An OAuth client needs an id and a secret.")
+            if not (self.fhir_client_id and proofs):
+                name = "fhir_client_secret" if self.fhir_client_id else "fhir_client_id"
+                raise SetupError(
+                    f"Setting {name} is missing. An OAuth client needs an id, and a secret or fhir_private_key."
+                )
+            if len(proofs) > 1:
+                raise SetupError(
+                    "Settings fhir_client_secret and fhir_private_key exclude each other. Unset one."
+                )
+
+    def _check_sign_in(self) -> None:
+        for name in ("public_url", "oidc_issuer"):
+            if url := getattr(self, name):
+                self.check_private_or_https(name, url)
+        for given, needed in _NEEDS:
+            if getattr(self, given) and not getattr(self, needed):
+                raise SetupError(f"Setting {needed} is missing, and {given} needs it. See docs/sign-in.md.")
+        if self.oidc_issuer and self.smart_client_id:
+            raise SetupError("Settings oidc_issuer and smart_client_id are two ways to sign in. Unset one.")
+        if not re.fullmatch(r"[ !#-\[\]-~]*", self.oidc_scope):
+            raise SetupError("Setting oidc_scope: give scopes with spaces between them, and without quotes.")
 
     def _check_access(self) -> None:
         if self.access == "clinician" and self.patient:
             raise SetupError('Settings patient and access = "clinician" exclude each other. Unset one.')
-        if self.access == "patient" and not self.patient:
-            raise SetupError('Setting patient is missing. Set it to a Patient id, or access to "clinician".')
+        if not (self.names_access or self.oidc_issuer or self.smart_client_id):
+            raise SetupError(
+                'Setting patient is missing. Set it to a Patient id, or access to "clinician", '
+                "or set smart_client_id and run `chartgate login`."
+            )
+        if self.token and not self.names_access:
+            raise SetupError(
+                'Setting patient is missing, and token needs it. Set it to a Patient id, or access to "clinician".'
+            )
         if self.patient and not re.fullmatch(r"(Patient/)?(?!\.+$)[A-Za-z0-9._-]{1,256}", self.patient):
             raise SetupError("Setting patient: give the Patient's id (letters, digits, dots and dashes).")
 
@@ -251,6 +302,16 @@ def _instant(text: str) -> str:
         ) from None
 
 
+def _origin(public_url: str) -> str:
+    parts = urlsplit(public_url)
+    if parts.path.rstrip("/") not in ("", "/mcp"):
+        raise SetupError(
+            "Setting public_url: give an origin without a path, as in https://chart.example.org."
+        )
+    default_port = ":443" if parts.scheme == "https" else ":80"
+    return public_url and f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+
+
 def _host(name: str, url: str) -> str:
     try:
         parts = urlsplit(url)
@@ -262,7 +323,7 @@ def _host(name: str, url: str) -> str:
     return parts.hostname
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,15 +1,16 @@
 """MCP's Streamable HTTP at /mcp, behind a bearer token and checks of Host and Origin."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
 
 from aiohttp import web
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 
-from chartgate.identity.grant import Grant
 from chartgate.listening import listening
 from chartgate.server.asgi_bridge import serve_asgi
+from chartgate.server.door import Door
 from chartgate.server.pipeline import Pipeline
 from chartgate.server.protocol import GRANT_KEY, mcp_server
 from chartgate.server.splice import splicing
@@ -20,13 +21,9 @@ MAX_REQUEST_BYTES = MIB
 GRACE_S = 5
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
-Authenticate = Callable[[str], Awaitable[Grant | None]]
-
 
 @asynccontextmanager
-async def serve_http(
-    pipeline: Pipeline, authenticate: Authenticate, host: str, port: int
-) -> AsyncIterator[str]:
+async def serve_http(pipeline: Pipeline, door: Door, host: str, port: int) -> AsyncIterator[str]:
     """Yield the URL of the MCP endpoint."""
     server, security = mcp_server(pipeline), _security(pipeline.settings, host)
     plain, streaming = (
@@ -37,13 +34,7 @@ async def serve_http(
     )
 
     async def handle(request: web.Request) -> web.StreamResponse:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        grant = await authenticate(token.strip()) if scheme.lower() == "bearer" else None
-        if grant is None:
-            challenge = 'Bearer error="invalid_token"' if token else "Bearer"
-            raise web.HTTPUnauthorized(
-                headers={"WWW-Authenticate": challenge}, text="Send a valid bearer token."
-            )
+        grant = await door.admit(request)
         body = await request.read()
         # An event stream costs more than a plain reply, and only progress needs one.
         manager = streaming if b'"progressToken"' in body else plain
@@ -57,6 +48,7 @@ async def serve_http(
 
     app = web.Application(client_max_size=MAX_REQUEST_BYTES)
     app.on_response_prepare.extend([forbid_caching, count])
+    app.add_routes(door.routes())
     for path in ("/mcp", "/mcp/"):
         app.router.add_route("*", path, handle)
     # aiohttp waits twice for a handler before it cancels it.
@@ -68,7 +60,11 @@ def _security(settings: Settings, bound_host: str) -> TransportSecuritySettings:
     names = [*_LOOPBACK, *settings.allowed_hosts]
     if bound_host not in ("0.0.0.0", "::"):
         names.append(f"[{bound_host}]" if ":" in bound_host else bound_host)
+    origins = [*(f"http://{name}:*" for name in _LOOPBACK), *settings.allowed_origins]
+    if settings.public_url:
+        names.append(urlsplit(settings.public_url).netloc)
+        origins.append(settings.public_url)
     return TransportSecuritySettings(
         allowed_hosts=[*names, *(f"{name}:*" for name in names)],
-        allowed_origins=[*(f"http://{name}:*" for name in _LOOPBACK), *settings.allowed_origins],
+        allowed_origins=origins,
     )

@@ -1,4 +1,4 @@
-"""The OAuth client credentials grant (RFC 6749, section 4.4)."""
+"""The OAuth client credentials grant (RFC 6749, section 4.4), with a secret or as SMART Backend Services."""
 
 import asyncio
 import logging
@@ -18,8 +18,10 @@ from chartgate.upstream.failures import ServerFailure, SignInFailure
 from chartgate.upstream.transport import Transport
 
 TIMEOUT_S = 20
+# Backend Services requires a scope. More servers know this v1 spelling than `.rs`.
+BACKEND_SCOPE = "system/*.read"
 _JSON = {"Accept": "application/json"}
-_CHECK_CLIENT = "Check fhir_client_id and fhir_client_secret."
+_CHECK_CLIENT = "Check fhir_client_id and fhir_client_secret, or that the server has the key's JWKS."
 _CHECK_URL = "Check fhir_token_url."
 _REMEDIES = {
     "invalid_client": _CHECK_CLIENT,
@@ -41,6 +43,11 @@ class ClientCredentials:
         self._settings = settings
         self._transport = transport
         self._token_url = settings.fhir_token_url
+        self._key = None
+        if settings.fhir_private_key:
+            from chartgate.upstream.client_key import ClientKey  # Slow to import.
+
+            self._key = ClientKey.from_pem(settings.fhir_private_key, settings.fhir_key_id)
 
     async def issue(self) -> Issued:
         try:
@@ -73,6 +80,13 @@ class ClientCredentials:
         form = {"grant_type": "client_credentials"} | (
             {"scope": settings.fhir_scope} if settings.fhir_scope else {}
         )
+        if self._key:
+            form = (
+                {"scope": BACKEND_SCOPE}
+                | form
+                | self._key.assertion(settings.fhir_client_id, self._token_url)
+            )
+            return await request_token(self._transport, self._token_url, form, {})
         headers = {"Authorization": f"Basic {b64encode(client.encode()).decode()}"}
         return await request_token(self._transport, self._token_url, form, headers)
 
