@@ -1,13 +1,14 @@
 package chartgate.query
 
 import data.chartgate.config
+import data.chartgate.site
 
 # This only lets the gateway collect candidates. Both gates then rule on each, as on a read of that Patient.
 _find_permitted if {
 	input.query.interaction == "find"
 	input.query.type == "Patient"
 	input.caller.access == "clinician"
-	input.privacy == "full"
+	_may_know_who
 	_real_criteria
 	_link_permitted
 
@@ -16,6 +17,12 @@ _find_permitted if {
 		param.modifier == ""
 	}
 }
+
+_may_know_who if input.privacy == "full"
+
+# Finding ties a name to a chart, even when the answer shows no name.
+# regal ignore:unresolved-reference
+_may_know_who if site.allow_find_deidentified == true
 
 _real_criteria if input.query.criteria.identifier_length >= config.find.identifier_length
 
@@ -38,7 +45,7 @@ default _find_refusal := "query_not_allowed"
 _find_refusal := "clinician_only" if {
 	not input.caller.access == "clinician"
 } else := "find_deidentified" if {
-	not input.privacy == "full"
+	not _may_know_who
 } else := "criteria_too_weak" if {
 	not _real_criteria
 } else := "link_refused" if {

@@ -1,15 +1,15 @@
 """The one door to FHIR, already tied to a grant and a patient."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from chartgate.chart import finding, query_gate, terminology
+from chartgate.chart import finding, privacy, query_gate, terminology
 from chartgate.chart.call import Call
 from chartgate.chart.coverage import Coverage
 from chartgate.chart.documents import Document, Documents
 from chartgate.chart.kept import Kept
 from chartgate.chart.paging import Page, release
 from chartgate.chart.query import Query
-from chartgate.chart.record import Record
+from chartgate.chart.record import Original, Record
 from chartgate.chart.record_gate import RecordGate
 from chartgate.chart.refusals import QueryRefused, not_found
 from chartgate.chart.retention import CURSOR, HANDLE, Position, Retention
@@ -25,12 +25,16 @@ from chartgate.upstream.failures import invalid_reply
 class Chart:
     def __init__(self, call: Call) -> None:
         self.grant = call.grant
-        self.patient = call.patient
+        self.deidentified = call.deidentified
         self.settings = call.settings
         self.time = call.time
         self.now = call.settings.now or call.time  # The clock for ages and "last year".
         self._call = call
         self._gate = RecordGate(call)
+        self.patient = call.patient  # As the caller knows it.
+        if self._gate.privacy:
+            privacy.enter(call, self._gate.privacy)
+            self.patient = call.patient and self._gate.privacy.pseudonym("Patient", call.patient)
         self._retention = Retention(call)
         self._searches = Searches(call, self._gate)
 
@@ -58,10 +62,16 @@ class Chart:
         """Enter scanned records in the audit as shown."""
         release(self._call, records)
 
+    def cite_ids(self, names: Iterable[tuple[str, str]]) -> None:
+        """The same for records of which only the type and the shown id are still held."""
+        stubs = [{"resourceType": kind, "id": self._real_id(kind, id_)} for kind, id_ in names]
+        self.cite([Record(stub, (), (), {}, Original(stub, {})) for stub in stubs])
+
     async def read(self, resource_type: str, id_: str, via: Sequence[tuple[str, str]] = ()) -> Page:
         """`via` leads from an own record to this one, as (type, id) for each step."""
         record = None
-        for step in (*via, (resource_type, id_)):
+        for kind, shown_id in (*via, (resource_type, id_)):
+            step = kind, self._real_id(kind, shown_id)
             query = Query("read", *step, via=self._call.patient_reference if record else None)
             record = await self._read(query, record)
         assert record is not None
@@ -72,6 +82,7 @@ class Chart:
 
     async def document(self, resource_type: str, id_: str) -> Document:
         """A note or report with the text of its attachments, which policy rules on as a disclosure of its own."""
+        id_ = self._real_id(resource_type, id_)
         await query_gate.authorize(self._call, Query("document", resource_type, id_))
         record = await self._read(Query("read", resource_type, id_), None)
         return await Documents(self._call, self._gate).open(record)
@@ -97,7 +108,7 @@ class Chart:
     async def allowed(self) -> tuple[Capabilities, str]:
         """What policy says that it allows, and its revision."""
         # With clinician access the question may come without a patient.
-        facts = self._call.facts | {"patient": self.patient or "any"}
+        facts = self._call.facts | {"patient": self._call.patient or "any"}
         capabilities, self._call.ledger.revision = await self._call.policy.capabilities(facts)
         return capabilities, self._call.ledger.revision
 
@@ -107,6 +118,9 @@ class Chart:
             raise invalid_reply("is not a CapabilityStatement")
         self._call.server.dialect.learn(statement)
         return statement
+
+    def _real_id(self, resource_type: str, shown_id: str) -> str:
+        return self._gate.privacy.real_id(resource_type, shown_id) if self._gate.privacy else shown_id
 
     async def _read(self, query: Query, via: Record | None) -> Record:
         if via and not self._gate.refers_to(via, f"{query.type}/{query.id}"):

@@ -92,7 +92,7 @@ async def find_patients(call: Call, criteria: Criteria, most: int) -> tuple[list
         batch, waiting = waiting[:RULED_ON_AT_ONCE], waiting[RULED_ON_AT_ONCE:]
         for record in await together(_admit(call, patient) for _, patient in batch):
             # What policy removed from the record must not be what it is found by.
-            if record and (closeness := criteria.closeness(record.resource)) is not None:
+            if record and (closeness := criteria.closeness(record.identified or record.resource)) is not None:
                 found.append(Found(record, closeness))
     return found[:most], candidates.coverage.plus(*(["more_matches"] if len(found) > most else []))
 

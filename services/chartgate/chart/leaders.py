@@ -10,7 +10,7 @@ from chartgate.fhir.sorting import SortKey, ordered
 
 def in_order(records: Sequence[Record], key: SortKey) -> bool:
     """Records that lack the element may stand anywhere: some servers put them first."""
-    places = [place for record in records if (place := key.of(record.resource)) is not None]
+    places = [place for record in records if (place := record.place(key)) is not None]
     return all(b <= a if key.descending else a <= b for a, b in pairwise(places))
 
 
@@ -26,9 +26,9 @@ class Leaders:
     @property
     def full(self) -> bool:
         """Whether there are enough, and each has the element."""
-        return len(self.records) == self.count and self.key.of(self.records[-1].resource) is not None
+        return len(self.records) == self.count and self.records[-1].place(self.key) is not None
 
     def add(self, records: Sequence[Record]) -> None:
         candidates = (*self.records, *filter(self._wanted, records))
-        items: list[tuple[Sequence[Any], Record]] = [([self.key.of(r.resource)], r) for r in candidates]
+        items: list[tuple[Sequence[Any], Record]] = [([r.place(self.key)], r) for r in candidates]
         self.records = ordered(items, [self.key.descending])[: self.count]

@@ -80,14 +80,14 @@ class Page:
 def release(call: Call, records: Sequence[Record]) -> None:
     """Enter records in the audit as shown."""
     for record in records:
-        call.ledger.released.add(reference_to(record.resource))
+        call.ledger.released.add(reference_to(record.identified or record.resource))
         if record.medications:
             call.ledger.released.update(record.original.medications)
 
 
 def citation(record: Record) -> Record:
     """All that `release` needs of a record, for a tool that must remember many."""
-    name = {key: record.resource[key] for key in ("resourceType", "id")}
+    name = {key: (record.identified or record.resource)[key] for key in ("resourceType", "id")}
     return Record(name, record.medications, (), {}, Original(name, record.original.medications))
 
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from chartgate.chart.call import Call
 from chartgate.chart.coverage import Coverage
+from chartgate.chart.privacy import Privacy
 from chartgate.chart.query import Query
 from chartgate.chart.record import Record
+from chartgate.clinical.deidentify.ages import OVER_89
 from chartgate.clinical.rows import name_of
 from chartgate.errors import CallError
 from chartgate.fhir.dates import DAY, day_of, span_of
@@ -40,6 +42,7 @@ class Plan:
         self.profile = self._dialect.profile
         self._qualified = self._dialect.qualified
         self._base = call.server.base
+        self._privacy = Privacy(call) if call.deidentified else None
         self._tests: list[tuple[SearchParameter, Callable[[Record], bool]]] = []
         self._sent = [self._binding(call)]
         self._local: list[Param] = []
@@ -62,6 +65,7 @@ class Plan:
         honoured = self._qualified.filters.get(self.type, ())
         return (
             not self.missing
+            and not (self._privacy and any(key.definition.type != "date" for key in self.sort))
             and self._sort_value in self._qualified.sorts.get(self.type, ())
             and all(p.key in honoured and self.sends(p.key) for p in self.params if p.key != "_sort")
         )
@@ -139,7 +143,12 @@ class Plan:
         elif definition := definitions.get(param.name):
             with suppress(UnknownModifier):
                 self._tests.append((definition, self._test(param, definition)))
+                if self._privacy:
+                    # The test above reads records as they are shown, so it keeps the pseudonyms.
+                    param = self._privacy.real_param(self.type, param, definition)
                 sent, enforcer = self._safe_to_send(param, definition), "gateway"
+                if self._privacy:
+                    sent = [each for each in sent if self._privacy.may_send(self.type, each, definition)]
         self._sent += sent
         if sent != [param]:
             self._local.append(param)
@@ -190,7 +199,9 @@ def _doubt(record: Record, definition: SearchParameter) -> str | None:
     if _is_drug_code(definition) and record.unresolved_medication:
         return "medication_unresolved"
     if definition.type == "date":
-        values = values_of(record.resource, definition)
+        if any(path[0] in record.removed.get(OVER_89, ()) for path in definition.paths):
+            return "date_hidden"
+        values = values_of(record.identified or record.resource, definition)
         if any(type(value) is str and not span_of(value) for value in values):
             return "unreadable_date"
     return None

@@ -1,10 +1,15 @@
 """A record that has passed the record gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from chartgate.clinical.deidentify.ages import OVER_89
+from chartgate.fhir.dates import span_of
 from chartgate.fhir.exact_json import Json
+from chartgate.fhir.sorting import SortKey
+
+When = str | Json | None
 
 
 class Original(NamedTuple):
@@ -26,3 +31,18 @@ class Record:
     original: Original
     unresolved_medication: bool = False
     fetched: Json | None = None  # Before redaction, for reading its attachments.
+    identified: Json | None = None  # Before de-identification, if there was any. It is never shown.
+
+    def true_time(self, time_of: Callable[[Json], When]) -> When:
+        """To put records in order, and for nothing else: it is finer than a de-identified record shows."""
+        shown = time_of(self.resource)
+        if shown and self.identified and OVER_89 not in self.removed:
+            return true if span_of(true := time_of(self.identified)) else shown
+        return shown
+
+    def place(self, key: SortKey) -> Any:
+        """Where it sorts. Dates keep their true order within a year."""
+        shown = key.of(self.resource)
+        if self.identified and shown is not None and key.definition.type == "date":
+            return shown if OVER_89 in self.removed else key.of(self.identified)
+        return shown

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from chartgate.chart.call import Call
 from chartgate.chart.case import Case
 from chartgate.chart.medications import MedicationLookup
+from chartgate.chart.privacy import Privacy
 from chartgate.chart.record import Original, Record
 from chartgate.chart.survey import Survey
 from chartgate.fhir.definitions import RESOURCE_TYPES
@@ -24,6 +25,7 @@ class RecordGate:
     def __init__(self, call: Call) -> None:
         self._call = call
         self.medications = MedicationLookup(call)
+        self.privacy = Privacy(call) if call.deidentified else None
 
     async def admit(self, resources: Sequence[Json], via: Record | None = None) -> list[Record | str]:
         """`via` is a released record that refers to these."""
@@ -71,6 +73,9 @@ class RecordGate:
 
     def refers_to(self, record: Record, reference: str) -> bool:
         """Whether the record does so as it is released: what was removed leads nowhere."""
+        if self.privacy:
+            kind, _, id_ = reference.partition("/")
+            reference = f"{kind}/{self.privacy.pseudonym(kind, id_)}"
         parts = Case(self._survey(record.resource)).parts
         return any(target == reference for part in parts for target, _ in part.references)
 
@@ -100,7 +105,7 @@ class RecordGate:
             {reference: drug.survey.resource for reference, drug in case.drugs.items()} if case.drugs else {}
         )
         fetched = case.survey.resource
-        return Record(
+        record = Record(
             case.released,
             case.released_drugs(self._call.server.base) if "medicationReference" in fetched else (),
             case.survey.modifiers,
@@ -109,3 +114,4 @@ class RecordGate:
             case.unresolved,
             fetched,
         )
+        return self.privacy.deidentified(record) if self.privacy else record

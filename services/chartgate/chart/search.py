@@ -117,7 +117,7 @@ class Searches:
         async for records in scan:
             for record in records:
                 if record.resource["id"] not in shown:
-                    places = [key.of(record.resource) for key in keys]
+                    places = [record.place(key) for key in keys]
                     unplaced += places[0] is None
                     kept.add(record, *places)
         if unplaced and scan.coverage.constraints["_sort"] != "profile":

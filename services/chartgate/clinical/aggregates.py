@@ -34,6 +34,7 @@ class Entry:
     written: str = ""
     comparator: str = ""
     unit: str = ""
+    true_time: str = ""  # Where `time` is de-identified. It tells ties, and is never shown.
 
 
 class Row(NamedTuple):
@@ -126,7 +127,7 @@ def _is_tie(one: Entry, other: Entry) -> bool:
     if one.instant == other.instant:
         return True
     # A year or a day has no order against a time within it. A period has: it goes by its start.
-    a, b = parse_date(one.time), parse_date(other.time)
+    a, b = parse_date(one.true_time or one.time), parse_date(other.true_time or other.time)
     return bool(a and b and -(b.end - b.start) < seconds_between(a, b) < a.end - a.start)
 
 

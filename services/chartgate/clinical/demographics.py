@@ -9,17 +9,22 @@ from chartgate.fhir.elements import texts
 from chartgate.fhir.exact_json import Json
 
 _LONGEST = 60
+_POOLED = "90 or older, by year of birth"
 # Below this, an age is given in months; below one month, in days.
 _INFANT_MONTHS = 24
 
 
-def demographics(patient: Json, now: str) -> dict[str, str]:
+def demographics(patient: Json, now: str, *, pooled: bool = False) -> dict[str, str]:
+    """`pooled` says that de-identification took the birth date for its age."""
     born, died = (join("", texts(patient, key)) for key in ("birthDate", "deceasedDateTime"))
     facts = {"name": name_of(patient), "gender": join("", texts(patient, "gender")), "born": born}
     if died or patient.get("deceasedBoolean") is True:
-        facts |= {"deceased": died or "yes, date unknown", "age_at_death": age(born, died)}
+        facts |= {
+            "deceased": died or "yes, date unknown",
+            "age_at_death": _POOLED if pooled and died else age(born, died),
+        }
     else:
-        facts["age"] = age(born, now)
+        facts["age"] = _POOLED if pooled else age(born, now)
     if patient.get("active") is False:
         facts["record"] = "inactive"
     return {key: value[:_LONGEST] + "…" * (len(value) > _LONGEST) for key, value in facts.items() if value}

@@ -54,7 +54,17 @@ class Series(Generic[Source]):
     points: list[Point[Source]] = field(default_factory=list)
     landmarks: Landmarks = field(init=False)
 
-    def add(self, measured: Measurement, resource: Json, modifiers: Sequence[str], source: Source) -> None:
+    def add(
+        self,
+        measured: Measurement,
+        resource: Json,
+        modifiers: Sequence[str],
+        source: Source,
+        place: float | None = None,
+    ) -> None:
+        """`place` is where it sorts, if that is known more finely than the record shows."""
+        if place is None:
+            place = instant_of(measured.span) if measured.span else inf
         if not self.points:
             self.name, self.code, self.unit = map(
                 _short, (measured.label.name, measured.label.code, measured.unit)
@@ -63,7 +73,7 @@ class Series(Generic[Source]):
         flags = [show_concept(flag) for flag in objects(measured.holder, "interpretation")]
         self.points.append(
             Point(
-                place=instant_of(measured.span) if measured.span else inf,
+                place=place,
                 id=resource["id"],
                 time=_short(measured.time) if measured.span else None,
                 value=measured.value,

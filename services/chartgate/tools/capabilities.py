@@ -8,6 +8,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from chartgate.chart.chart import Chart
 from chartgate.chart.coverage import Coverage
+from chartgate.clinical.deidentify.parameters import shown_parameters
 from chartgate.errors import did_you_mean, quoted
 from chartgate.fhir.definitions import PATIENT_LINKS, canonical_type, elements, search_parameters
 from chartgate.fhir.elements import texts
@@ -74,7 +75,7 @@ async def _context(chart: Chart, _: str) -> Table:
     settings = chart.settings
     return ["name", "value"], [
         ["access", chart.grant.access],
-        ["patient", chart.grant.patient],
+        ["patient", chart.grant.patient and chart.patient],
         ["scopes", " ".join(chart.grant.scopes)[:600]],
         ["policy_revision", revision],
         ["searchable_types", str(len(allowed.params))],
@@ -119,7 +120,9 @@ async def _search_parameters(chart: Chart, kind: str) -> Table:
         raise _unknown_type(kind)
     paths = {name: ", ".join(map(".".join, found.paths)) for name, found in search_parameters(kind).items()}
     return ["name", "type", "elements"], [
-        [name, t, paths.get(name)] for name, t in allowed.params[kind].items()
+        [name, t, paths.get(name)]
+        for name, t in allowed.params[kind].items()
+        if not chart.deidentified or name in shown_parameters(kind)
     ]
 
 

@@ -21,6 +21,7 @@ from chartgate.tools.arguments import (
 )
 from chartgate.tools.budget import Budget
 from chartgate.tools.pages import View, deliver
+from chartgate.tools.privacy import explained
 from chartgate.tools.tool import Tool
 
 MAX_VIA_STEPS = 4
@@ -59,7 +60,8 @@ async def search(chart: Chart, arguments: SearchArguments, budget: Budget) -> Js
         else:
             raise invalid_param(param, "needs a number from 1 up", "Use the page_size argument.")
     view = View(arguments.format, arguments.fields, page_size).check(resource_type)
-    return await deliver(chart, await chart.search(resource_type, params, page_size), view, budget)
+    with explained():
+        return await deliver(chart, await chart.search(resource_type, params, page_size), view, budget)
 
 
 async def read(chart: Chart, arguments: ReadArguments, budget: Budget) -> Json:

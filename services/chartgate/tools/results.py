@@ -6,6 +6,7 @@ from chartgate.chart.chart import Chart
 from chartgate.chart.coverage import NOTICE, Coverage
 from chartgate.errors import CallError
 from chartgate.fhir.exact_json import Json
+from chartgate.tools.privacy import NOTE
 
 OUTPUT_SCHEMA: Json = {
     "type": "object",
@@ -23,7 +24,7 @@ OUTPUT_SCHEMA: Json = {
 
 
 def result(chart: Chart, content: Json, coverage: Coverage, notes: Sequence[str] = ()) -> Json:
-    notes = [*notes, *coverage.notes]
+    notes = [*notes, *coverage.notes, *[NOTE] * chart.deidentified]
     return {
         **content,
         **({"notes": notes} if notes else {}),

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from chartgate.chart.chart import Chart
 from chartgate.chart.coverage import Coverage
-from chartgate.chart.record import Original, Record
 from chartgate.chart.retention import ID_LENGTH
 from chartgate.chart.scan import Scan
 from chartgate.clinical.aggregates import Asked, Row
@@ -12,10 +11,11 @@ from chartgate.errors import CallError
 from chartgate.fhir.dates import parse_date, span_of
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param, invalid_param
-from chartgate.tools.aggregation.arguments import AggregateArguments, check, dating
+from chartgate.tools.aggregation.arguments import AggregateArguments, check, check_precision, dating
 from chartgate.tools.aggregation.stay import Stay
 from chartgate.tools.aggregation.tally import Tally
 from chartgate.tools.budget import Budget
+from chartgate.tools.privacy import check_window, explained
 from chartgate.tools.records import type_argument
 from chartgate.tools.results import nothing_found, result
 from chartgate.tools.selection import Selection
@@ -29,6 +29,11 @@ _PARTIAL = "The search is partial (see coverage.reasons), so records that would 
 
 
 async def aggregate(chart: Chart, arguments: AggregateArguments, budget: Budget) -> Json:
+    with explained():
+        return await _answer(chart, arguments, budget)
+
+
+async def _answer(chart: Chart, arguments: AggregateArguments, budget: Budget) -> Json:
     resource_type, params = type_argument(arguments.resource_type), _params(arguments)
     check(arguments, resource_type)
     now = parse_date(chart.now)
@@ -38,6 +43,9 @@ async def aggregate(chart: Chart, arguments: AggregateArguments, budget: Budget)
     selection = Selection(
         chart.now, arguments, keep_void=any_status, time_of=dating(arguments, resource_type)
     )
+    check_window(chart, selection.window)
+    if chart.deidentified:
+        check_precision(arguments)
     tally = Tally(arguments, resource_type, selection, now=now, any_status=any_status)
     stay = Stay(chart, arguments.encounter, now) if arguments.encounter else None
     scan = await chart.scan(resource_type, [*params, *selection.params(resource_type)])
@@ -50,7 +58,7 @@ async def aggregate(chart: Chart, arguments: AggregateArguments, budget: Budget)
     kept = chart.keep([arguments.op != "first"])
     async for records in scan:
         if stay:
-            records = [r for r in records if stay.holds(r, span_of(selection.time_of(r.resource)))]
+            records = [r for r in records if stay.holds(r, span_of(r.true_time(selection.time_of)))]
         for record in selection.filter(records):
             if entry := tally.add(record):
                 kept.add(record, entry.instant)
@@ -112,9 +120,7 @@ def _cite(chart: Chart, resource_type: str, rows: Sequence[Row], stay: Stay | No
     names = {(resource_type, entry.id) for row in rows for entry in row.cited}
     if stay and stay.chosen:
         names.add(("Encounter", stay.chosen.id))
-    chart.cite(
-        [Record({"resourceType": kind, "id": id_}, (), (), {}, Original({}, {})) for kind, id_ in names]
-    )
+    chart.cite_ids(names)
 
 
 AGGREGATE = Tool(

@@ -12,6 +12,7 @@ from chartgate.clinical.rows import TIME_TYPES, first_time, time_of
 from chartgate.errors import quoted
 from chartgate.fhir.exact_json import Json
 from chartgate.tools.arguments import invalid_argument
+from chartgate.tools.privacy import too_fine
 from chartgate.tools.selection import SelectionArguments
 
 # Where each type says how a drug is given.
@@ -58,6 +59,14 @@ def check(arguments: AggregateArguments, resource_type: str) -> None:
         raise invalid_argument("This type has no route.", f"These do: {', '.join(ROUTES)}.")
     if (arguments.value or OPERATIONS[op].on_numbers) and resource_type not in MEASURED_TYPES:
         raise invalid_argument("This type has no numeric value.", f"These do: {', '.join(MEASURED_TYPES)}.")
+
+
+def check_precision(arguments: AggregateArguments) -> None:
+    """For de-identified records."""
+    if arguments.group_by in ("day", "month"):
+        raise too_fine(f"they cannot be grouped by {arguments.group_by}", "Use group_by=year.")
+    if arguments.op in ("duration", "elapsed"):
+        raise too_fine(f"op {arguments.op} has no days to count", "Ops first, last and nth give the year.")
 
 
 def dating(arguments: AggregateArguments, resource_type: str) -> Callable[[Json], str | Json | None]:

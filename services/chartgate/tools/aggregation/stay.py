@@ -12,7 +12,6 @@ from chartgate.clinical.values import show_time
 from chartgate.clinical.windows import seconds_between
 from chartgate.fhir.dates import DAY, Span, instant_of, span_of
 from chartgate.fhir.elements import texts
-from chartgate.fhir.exact_json import Json
 from chartgate.fhir.references import ServerBase, is_id
 from chartgate.tools.arguments import invalid_argument
 
@@ -51,7 +50,8 @@ class Stay:
             fix = "Give an Encounter's id, or first, last or current, as in: last inpatient."
             raise invalid_argument("Argument encounter is not an id or a position.", fix)
         self._base = ServerBase(chart.settings.fhir_url, chart.settings.fhir_aliases)
-        self._now = now
+        # A true period held against the clock would give its days away.
+        self._now = None if chart.deidentified else now
         self._visits: list[_Visit] = []
         self._family: set[str] = set()
         self._by_time = 0
@@ -60,7 +60,7 @@ class Stay:
 
     async def find(self, scan: Scan) -> None:
         async for records in scan:
-            self._visits += [self._visit(r.resource) for r in records if not void_status(r.resource)]
+            self._visits += [self._visit(r) for r in records if not void_status(r.resource)]
         if self._position:
             dated = (visit for visit in self._candidates() if visit.span or self._position == "current")
             candidates = sorted(dated, key=_start)
@@ -95,7 +95,7 @@ class Stay:
             classes = sorted({name[:20] for visit in self._visits for name in visit.classes})[:12]
             known = f" Classes on this chart: {', '.join(classes)}." if self._classes and classes else ""
             notes = [f"No such encounter is on file that you may see.{known}"]
-            if self._position == "current" and any(_covers(visit, self._now) for visit in self._visits):
+            if self._position == "current" and any(self._spans_now(visit) for visit in self._visits):
                 notes.append(
                     "One that is marked finished, or of another class, spans now: try encounter=last."
                 )
@@ -127,9 +127,13 @@ class Stay:
 
     def _is_current(self, visit: _Visit) -> bool:
         """The status decides, as it does for drugs and problems. The period stands in for an unknown one."""
-        return visit.status in _UNDER_WAY or (visit.status != "finished" and _covers(visit, self._now))
+        return visit.status in _UNDER_WAY or (visit.status != "finished" and self._spans_now(visit))
 
-    def _visit(self, resource: Json) -> _Visit:
+    def _spans_now(self, visit: _Visit) -> bool:
+        return self._now is not None and _covers(visit, self._now)
+
+    def _visit(self, record: Record) -> _Visit:
+        resource = record.resource
         classes = texts(resource, "class", "code") + texts(resource, "class", "display")
         return _Visit(
             resource["id"],
@@ -137,7 +141,7 @@ class Stay:
             frozenset(name.lower() for name in classes),
             str(resource.get("status")),
             show_time(resource.get("period")),
-            span_of(resource.get("period")),
+            span_of(record.true_time(lambda encounter: encounter.get("period"))),
         )
 
     def _encounter(self, reference: str) -> str | None:

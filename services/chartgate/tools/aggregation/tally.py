@@ -80,6 +80,9 @@ class Tally:
             return None
         time = show_time(when)[:LONGEST_CELL]
         period, instant = self._period(time), instant_of(span) if span else None
+        true_time = ""
+        if record.identified and (true_span := span_of(true := record.true_time(self._selection.time_of))):
+            instant, true_time = instant_of(true_span), show_time(true)[:LONGEST_CELL]
         cells = row(resource, record.medications, record.modifiers) if self._operation.shows_records else None
         shown = tuple(cell and intern(cell) for cell in cells[-2:]) if cells else ()
         if span and seconds_between(self._now, span) > 1:
@@ -93,6 +96,7 @@ class Tally:
                     resource["id"], time, instant, name, code, (), shown, number.value, number.written
                 )
                 entry.comparator, entry.unit = _cell(number.comparator), _cell(number.unit)
+                entry.true_time = true_time
                 self._groups[period, *number.key].append(entry)
             return entry
         main, *others = labels_of(resource, record.medications)
@@ -100,6 +104,7 @@ class Tally:
         parts = [each for each in others if each.names and each.name in main.name.split(" + ")]
         kinds = tuple(identity(each, self._type) for each in (parts if parts and not main.codes else [main]))
         entry = Entry(resource["id"], time, instant, _cell(main.name), _cell(main.code), kinds, shown)
+        entry.true_time = true_time
         self._groups[period, identity(main, self._type) if self._by_code else "", ""].append(entry)
         return entry
 

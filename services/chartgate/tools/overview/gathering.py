@@ -98,5 +98,5 @@ async def gather(
 
 
 def place_in_time(record: Record) -> float | None:
-    span = span_of(time_of(record.resource))
+    span = span_of(record.true_time(time_of))
     return instant_of(span) if span else None

@@ -16,6 +16,7 @@ from chartgate.tools.arguments import Arguments, PageSize, invalid_argument
 from chartgate.tools.budget import Budget
 from chartgate.tools.overview.gathering import UNFINISHED, gather, place_in_time
 from chartgate.tools.pages import View, deliver
+from chartgate.tools.privacy import check_window
 from chartgate.tools.results import nothing_found
 from chartgate.tools.selection import Selection, SelectionArguments
 from chartgate.tools.tool import Tool
@@ -148,6 +149,7 @@ def _statuses(listing: Listing, text: str) -> set[str]:
 async def list_records(listing: Listing, chart: Chart, arguments: ListArguments, budget: Budget) -> Json:
     chosen_by = {name: getattr(arguments, name) for name in SelectionArguments.__struct_fields__}
     selection = Selection(chart.now, SelectionArguments(**chosen_by), keep_void=True)
+    check_window(chart, selection.window)
     sieve, kept = _Sieve(listing, arguments, chart.now), chart.keep([True, False])
     of_allergies = listing.types == ("AllergyIntolerance",)
     absences: set[str | None] = set()

@@ -8,6 +8,7 @@ from chartgate.chart.chart import Chart
 from chartgate.chart.coverage import Coverage
 from chartgate.chart.together import together
 from chartgate.clinical.absence import allergy_absence, allergy_notes
+from chartgate.clinical.deidentify.ages import OVER_89
 from chartgate.clinical.demographics import demographics
 from chartgate.clinical.lifecycle import DO_NOT_PERFORM
 from chartgate.errors import CallError
@@ -93,7 +94,7 @@ async def _patient(chart: Chart) -> Json | CallError:
             raise
         return error
     chart.cite([record])
-    return demographics(record.resource, chart.now)
+    return demographics(record.resource, chart.now, pooled="birthDate" in record.removed.get(OVER_89, ()))
 
 
 def _turns(entries: dict[str, list[Entry]]) -> list[str]:

@@ -12,6 +12,7 @@ from chartgate.tools.arguments import invalid_argument
 from chartgate.tools.budget import Budget
 from chartgate.tools.overview.gathering import gather, place_in_time
 from chartgate.tools.pages import ID_SIZED
+from chartgate.tools.privacy import check_window
 from chartgate.tools.results import nothing_found, result
 from chartgate.tools.selection import Selection, SelectionArguments
 from chartgate.tools.tool import Tool
@@ -27,13 +28,14 @@ async def trend(chart: Chart, arguments: SelectionArguments, budget: Budget) -> 
     if not (arguments.text or arguments.code):
         raise invalid_argument("A trend needs text or code.", "Name the test, as in text='a1c'.")
     selection, kept = Selection(chart.now, arguments), chart.keep([False])
+    check_window(chart, selection.window)
     by_key: defaultdict[tuple[str, str], Series[Record]] = defaultdict(Series)
 
     def take(record: Record) -> None:
         if selection.filter([record]) and (found := selection.measurements(record)):
-            kept.add(record, place_in_time(record))
+            kept.add(record, place := place_in_time(record))
             for measured in found:
-                by_key[measured.key].add(measured, record.resource, record.modifiers, citation(record))
+                by_key[measured.key].add(measured, record.resource, record.modifiers, citation(record), place)
 
     gathered = (await gather(chart, [("Observation", selection.params("Observation"))], take)).or_raise()
     coverage = selection.covered(gathered.coverage(chart))

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from chartgate.policy.bundle import SHIPPED
 from chartgate_eval.bench import servers
 from chartgate_eval.bench.bench import Bench
 from chartgate_eval.bench.load import measure, medians, our_search
@@ -18,6 +19,8 @@ CALLERS = 16
 # A name, and its settings. Each must release the whole page.
 VARIANTS: dict[str, dict[str, str]] = {
     "One site rule on codes": {"policy_dir": str(SITE_RULES / "one_code")},
+    "Sensitive categories": {"policy_dir": str(SHIPPED / "examples" / "sensitive-categories")},
+    "De-identified": {"privacy": "deidentified"},
 }
 
 
