@@ -74,6 +74,13 @@ def test_only_public_codes_keep_a_name():
     assert all(re.fullmatch(r"hidden-[0-9a-f]{12}", each["coding"][0]["code"]) for each in stand_ins)
 
 
+def test_uncoded_things_stay_apart():
+    unknown = {"system": "http://terminology.hl7.org/CodeSystem/v3-NullFlavor", "code": "UNK"}
+    coded = after("Observation", code={"coding": [unknown], "text": "Lithium"})["code"]
+    assert coded == {"coding": [{"system": "urn:chartgate:hidden", "code": NAMES.hidden("Lithium")}, unknown]}
+    assert after("Observation", code={"coding": [unknown]})["code"]["coding"][0]["display"] == "unknown"
+
+
 def test_what_changes_a_records_meaning_still_shows():
     changed = after(
         "Condition",

@@ -15,7 +15,7 @@ _ALSO_KNOWN_BY = {
     "Encounter": (("class",), ("serviceType",), ("reasonCode",)),
 }
 # A code for "unknown" or "other" is shared by things that have nothing in common.
-_NO_CODE_SYSTEMS = ("NullFlavor", "data-absent-reason")
+NO_CODE_SYSTEMS = ("NullFlavor", "data-absent-reason")
 
 
 class Label(NamedTuple):
@@ -46,7 +46,7 @@ def label_of(concept: Any) -> Label:
         if type(coding) is dict:
             names.append(coding.get("display"))
             system, code = str(coding.get("system", "")), coding.get("code")
-            if type(code) is str and not system.endswith(_NO_CODE_SYSTEMS):
+            if type(code) is str and not system.endswith(NO_CODE_SYSTEMS):
                 codes.append((system, code))
     return Label(tuple(text for name in names if type(name) is str and (text := name.strip())), tuple(codes))
 

@@ -10,6 +10,7 @@ from chartgate.clinical.deidentify import ages, vocabulary
 from chartgate.clinical.deidentify.pseudonyms import Pseudonyms
 from chartgate.clinical.deidentify.table import STRUCTURE, rule_for
 from chartgate.clinical.deidentify.vocabulary import LOCAL_SYSTEM, PATTERNS, STATES, UCUM, is_plain_unit
+from chartgate.clinical.labels import NO_CODE_SYSTEMS
 from chartgate.fhir.dates import parse_date
 from chartgate.fhir.definitions import RESOURCE_TYPES, elements
 from chartgate.fhir.elements import objects, texts
@@ -169,16 +170,20 @@ class Walker:
             (_text(coding, "system"), _text(coding, "code"), _text(coding, "display"))
             for coding in objects(concept, "coding")
         ]
-        if public := [coding for parts in given if (coding := vocabulary.public_coding(*parts))]:
+        public = [coding for parts in given if (coding := vocabulary.public_coding(*parts))]
+        if any(not coding["system"].endswith(NO_CODE_SYSTEMS) for coding in public):
             return public
+        given = [parts for parts in given if not vocabulary.public_coding(*parts)]
         words = [concept] if type(concept) is str else texts(concept, "text")
         words += [display for _, _, display in given if display]
-        if states := [
-            s for text in (*(code for _, code, _ in given), *words) if (s := _as_code(text)) in STATES
-        ]:
-            return [{"code": states[0]}]
-        names = [f"{system}|{code}" for system, code, _ in given if code] + words
-        return [{"system": LOCAL_SYSTEM, "code": self._pseudonyms.hidden(names[0])}] if names else []
+        for text in (*(code for _, code, _ in given), *words):
+            if (state := _as_code(text)) in STATES:
+                return [{"code": state}]
+        if not (names := [f"{system}|{code}" for system, code, _ in given if code] + words):
+            return public
+        # "Unknown" beside a text is no name: it would make one thing of many.
+        nameless = [{"system": coding["system"], "code": coding["code"]} for coding in public]
+        return [{"system": LOCAL_SYSTEM, "code": self._pseudonyms.hidden(names[0])}, *nameless]
 
     def _stand_in_for_drug(self, resource: Json, built: Json) -> None:
         """Drugs that are named only by an identifier or a display would all read as the same one."""
