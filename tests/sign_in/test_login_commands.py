@@ -68,5 +68,11 @@ async def test_gateway_processes_share_one_refresh(smart):
     assert smart.options.counts["refresh_token"] == 1
 
 
+async def test_login_refuses_settings_that_would_leave_it_unused(smart, monkeypatch):
+    monkeypatch.setenv("CHARTGATE_ACCESS", "clinician")
+    login = await spawn("login", "--no-browser", "--port", "0", "--timeout", "1")
+    assert b"does not use the login" in (await login.communicate())[0]
+
+
 async def test_the_smart_demo_passes_its_checks():
     assert (await chartgate("demo", "--smart", "--check")).count("ok: ") == 6

@@ -81,9 +81,7 @@ class SmartTour(Narrator):
 
         self._heading("Out of scope")
         result = await self._search(gateway, "Condition")
-        self._expect(
-            _error(result) in ("insufficient_scope", "server_forbidden"), "refused, not answered as empty"
-        )
+        self._expect(_error(result) == "insufficient_scope", "refused, not answered as empty")
 
     async def refresh(self, gateway: Gateway) -> None:
         self._heading("Refresh")

@@ -45,6 +45,11 @@ def login(config: Path | None, no_browser: bool, no_keyring: bool, port: int, ti
     settings = Settings.load(config)
     if settings.fhir_url and not settings.smart_client_id:
         raise SetupError("Setting smart_client_id is missing. Set it to the id of your registered app.")
+    if settings.names_access:
+        raise SetupError(
+            "With the setting patient or access, a gateway does not use the login. Unset it. "
+            "To sign in as a clinician, put user/*.rs in smart_scope."
+        )
     settings = settings.checked()
 
     async def visit(url: str) -> None:

@@ -103,7 +103,7 @@ class SmartClient:
         return await self._tokens(form, attempt.scope, None)
 
     async def refresh(self, old: SignIn) -> SignIn:
-        """New tokens, or SignInEnded. Store them at once, and compare their `grant().key` with the old one."""
+        """New tokens, or SignInEnded. Store them at once, and check their patient and scopes against the old."""
         if not old.refresh_token:
             raise SignInEnded("The sign-in has expired, and the server gave no refresh token.")
         form = {"grant_type": "refresh_token", "refresh_token": old.refresh_token}

@@ -1,4 +1,4 @@
-"""A SMART token response, and the Grant that it stands for."""
+"""A SMART token response, read into what `Grant.from_sign_in` needs."""
 
 import secrets
 from typing import Annotated, Any
@@ -8,7 +8,6 @@ from msgspec import Meta
 
 from chartgate.errors import CallError
 from chartgate.fhir.references import is_id
-from chartgate.identity.grant import Grant
 
 ASSUMED_LIFE_S = 300
 
@@ -41,17 +40,6 @@ class SignIn(msgspec.Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return "SignIn(…)"
-
-    def grant(self, credentials: Any = None) -> Grant:
-        """A patient in the launch context binds the grant, whatever else the scopes allow."""
-        return Grant(
-            caller=self.caller,
-            access="patient" if self.patient else "clinician",
-            patient=self.patient,
-            scopes=self.scopes,
-            claims=self.claims,
-            credentials=credentials,
-        )
 
 
 class _Response(msgspec.Struct):
