@@ -11,7 +11,14 @@ import platformdirs
 
 from chartgate.policy.programs import OPA_VERSION, conda_program
 
-VERSIONS = {"opa": OPA_VERSION, "regal": "0.39.0", "prometheus": "2.34.0"}
+VERSIONS = {
+    "opa": OPA_VERSION,
+    "regal": "0.39.0",
+    "prometheus": "2.34.0",
+    "valkey-server": "9.1.0",
+    "nginx": "1.31.1",
+    "kustomize": "5.8.1",
+}
 
 
 def promtool() -> Path:
@@ -27,8 +34,14 @@ def promtool() -> Path:
     return (prefix / "usr/bin/promtool").resolve(strict=True)
 
 
+def program(name: str) -> Path:
+    if name == "promtool":
+        return promtool()
+    path = asyncio.run(conda_program(name, VERSIONS[name]))
+    # bin/nginx is a wrapper that fails when it is called through a link.
+    return path.parents[1] / "sbin/nginx" if name == "nginx" else path
+
+
 link = Path(sys.argv[1])
 link.unlink(missing_ok=True)
-link.symlink_to(
-    promtool() if link.name == "promtool" else asyncio.run(conda_program(link.name, VERSIONS[link.name]))
-)
+link.symlink_to(program(link.name))
