@@ -11,7 +11,12 @@ rules:
         - data.gateway.token
         # Only a site defines these.
         - data.chartgate.site.allow_documents
+        - data.chartgate.site.deidentify
         - data.chartgate.site.deny_record
+        - data.chartgate.site.flag
+        - data.chartgate.site.hide_tool
+        - data.chartgate.site.remove_element
+        - data.chartgate.site.wanted_elements
   performance:
     with-outside-test-context:
       ignore:

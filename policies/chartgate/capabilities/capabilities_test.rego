@@ -2,7 +2,9 @@ package chartgate.capabilities_test
 
 import data.chartgate.capabilities
 
-call := {"caller": {"access": "patient", "patient": "p"}, "patient": "p"}
+own_caller := {"access": "patient", "patient": "p", "scopes": ["patient/*.rs"]}
+
+call := {"caller": own_caller, "patient": "p"}
 
 test_lists_what_the_gate_allows if {
 	params := capabilities.decision.params with input as call

@@ -57,3 +57,22 @@ value_sets:
   - http://loinc.org/vs
   - http://snomed.info/sct?fhir_vs
   - http://www.nlm.nih.gov/research/umls/rxnorm/vs
+
+# A tool is listed if the scopes give this permission on one of these types, or on any where none is named.
+tool_scopes:
+  fhir_search: {permission: s}
+  fhir_read: {permission: r}
+  fhir_aggregate: {permission: s}
+  search_codes: {permission: s}
+  get_patient_summary:
+    permission: s
+    types: [AllergyIntolerance, Condition, Encounter, Immunization, MedicationRequest, MedicationStatement, Observation]
+  get_observation_trend: {permission: s, types: [Observation]}
+  get_observations: {permission: s, types: [Observation]}
+  get_conditions: {permission: s, types: [Condition]}
+  get_medications: {permission: s, types: [MedicationRequest, MedicationStatement]}
+  get_allergies: {permission: s, types: [AllergyIntolerance]}
+  get_encounters: {permission: s, types: [Encounter]}
+  get_reports: {permission: s, types: [DiagnosticReport, DocumentReference]}
+  read_document: {permission: r, types: [DiagnosticReport, DocumentReference]}
+  find_patient: {permission: s, types: [Patient]}

@@ -4,35 +4,65 @@ package chartgate.query
 
 import data.chartgate.caller
 import data.chartgate.config
+import data.chartgate.privacy
 import data.chartgate.r4
+import data.chartgate.scopes
 import data.chartgate.site
+import data.chartgate.site_rules
 
 # METADATA
 # entrypoint: true
 default decision := {"allow": false, "reason": "query_not_allowed"}
 
 decision := {"allow": true, "reason": "allowed"} if {
-	_permitted
-	count(_site_reasons) == 0
-} else := {"allow": false, "reason": min(_site_reasons)} if {
-	_permitted
-} else := object.union({"allow": false}, _refusal)
+	permitted
+	scopes.cover_query
+	count(objections) == 0
+	_terms_met
+} else := object.union({"allow": false}, _refusal) if {
+	not permitted
+} else := scopes.refusal if {
+	not scopes.cover_query
+} else := {"allow": false, "reason": "deidentification_required"} if {
+	not _private_enough
+} else := {"allow": false, "reason": min(objections)} if {
+	count(objections) > 0
+} else := {"allow": false, "reason": "element_removed", "param": min(_params_on_removed)}
+
+# METADATA
+# description: What the site and de-identification hold against a query that is otherwise permitted.
+objections := _site_reasons | privacy.deny_query
+
+_terms_met if {
+	_private_enough
+	not site_rules.has_removals
+} else if {
+	_private_enough
+	is_set(site_rules.removals)
+	count(_params_on_removed) == 0
+}
+
+_private_enough if {
+	site_rules.deidentify == false
+} else if {
+	input.privacy == "deidentified"
+}
 
 _site_reasons := site.deny_find if {
 	input.query.interaction == "find"
 } else := site.deny_query
 
-_permitted if input.query.interaction == "metadata"
+permitted if input.query.interaction == "metadata"
 
-_permitted if _read_permitted
+permitted if _read_permitted
 
-_permitted if _search_permitted
+permitted if _search_permitted
 
-_permitted if _expand_permitted
+permitted if _expand_permitted
 
-_permitted if _find_permitted
+permitted if _find_permitted
 
-_permitted if _document_permitted
+permitted if _document_permitted
 
 # The rest only explains a refusal. It cannot allow anything.
 _refusal := {"reason": _find_refusal} if {

@@ -11,6 +11,7 @@ _document_permitted if {
 	input.query.type in config.document_types
 	caller.patient
 	_text_permitted
+	not _attachments_removed
 }
 
 # The Binary that a released document points to.

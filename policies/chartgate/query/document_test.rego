@@ -7,7 +7,7 @@ note := {"interaction": "document", "type": "DocumentReference", "id": "d"}
 binary := {"interaction": "attachment", "type": "Binary", "id": "b", "via": "Patient/p"}
 
 disclose(asked, privacy) := decision if {
-	call := {"caller": {"access": "patient", "patient": "p"}, "patient": "p", "privacy": privacy, "query": asked}
+	call := {"caller": own_caller, "patient": "p", "privacy": privacy, "query": asked}
 	decision := query.decision with input as call
 }
 

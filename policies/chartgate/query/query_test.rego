@@ -2,6 +2,8 @@ package chartgate.query_test
 
 import data.chartgate.query
 
+own_caller := {"access": "patient", "patient": "p", "scopes": ["patient/*.rs"]}
+
 param(name, value) := {"name": name, "modifier": "", "values": [value], "patients": [], "sent": true}
 
 naming(name, id) := object.union(param(name, id), {"patients": [concat("/", ["Patient", id])]})
@@ -18,7 +20,7 @@ refused_param(reason, name) := {"allow": false, "reason": reason, "param": name}
 
 decide(changes) := decision if {
 	usual := {"interaction": "search", "type": "Observation", "params": [own], "via": null, "link": null}
-	call := {"caller": {"access": "patient", "patient": "p"}, "patient": "p", "query": object.union(usual, changes)}
+	call := {"caller": own_caller, "patient": "p", "query": object.union(usual, changes)}
 	decision := query.decision with input as call
 }
 

@@ -4,12 +4,15 @@ package chartgate.record
 
 import data.chartgate.caller
 import data.chartgate.r4
+import data.chartgate.scopes
 import data.chartgate.site_rules
 
 # METADATA
 # description: Undefined, which releases nothing, when a site's denial does not say which record it means.
 # entrypoint: true
 decision := {"verdicts": [_verdict(index, record) | some index, record in input.records]} if {
+	is_set(site_rules.removals)
+
 	every denial in site_rules.record_denials {
 		input.records[denial.index]
 		is_string(denial.reason)
@@ -22,13 +25,14 @@ _verdict(index, record) := verdict if {
 	not _site_reasons[index]
 	not _drug_unknown_to_site_rules(record)
 	_unrestricted(record)
-	verdict := _release(record)
+	scopes.cover_record(record)
+	verdict := _with_removals(_release(record), record)
 } else := {"allow": false, "reason": _refusal(index, record)}
 
 # A site's rule on a drug's code cannot fire when the Medication could not be fetched.
 _drug_unknown_to_site_rules(record) if {
 	record.unresolved_medication == true
-	site_rules.has_record_rules
+	site_rules.has_denials
 }
 
 # The reasons that make an answer partial come last: a withheld record must leave no trace.
@@ -39,6 +43,9 @@ _refusal(index, record) := "other_patient" if {
 	not _unrestricted(record)
 } else := min(_site_reasons[index]) if {
 	_site_reasons[index]
+} else := "insufficient_scope" if {
+	_release(record)
+	not scopes.cover_record(record)
 } else := "medication_unresolved" if {
 	_drug_unknown_to_site_rules(record)
 } else := "subject_unverified" if {

@@ -2,9 +2,11 @@ package chartgate.record_test
 
 import data.chartgate.record
 
+own_caller := {"access": "patient", "patient": "p", "scopes": ["patient/*.rs"]}
+
 usual := {"type": "Observation", "subject": "Patient/p", "via": null, "contained": false, "labels": [], "codes": []}
 
-call(records) := {"caller": {"access": "patient", "patient": "p"}, "patient": "p", "records": records}
+call(records) := {"caller": own_caller, "patient": "p", "records": records}
 
 verdict(changes) := only if {
 	decision := record.decision with input as call([object.union(usual, changes)])

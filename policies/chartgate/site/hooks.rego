@@ -2,7 +2,7 @@
 # description: |
 #   The rules that a site may add to. They are declared here, empty, so that a
 #   site rule of the wrong kind is a compile error and not a silent allow.
-#   `deny_record` is in site_rules.rego, and `allow_documents` in document.rego.
+#   `allow_documents` is in document.rego, and the other hooks are in site_rules.rego.
 package chartgate.site
 
 # METADATA

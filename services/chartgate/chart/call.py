@@ -34,6 +34,7 @@ class Ledger:
         self.withheld: Counter[tuple[str, str]] = Counter()  # By type and reason.
         self.refusal: str | None = None  # The true reason, where the agent is told less.
         self.revision: str | None = None
+        self.flags: tuple[str, ...] = ()
         self.requests = 0
         self.bytes_fetched = 0
         self.seconds: dict[str, float] = {}
@@ -64,6 +65,7 @@ class Call:
         self.turns = backends.turns
         self.secret = backends.secret
         self.facts = call_facts(grant.facts, patient, tool, self.time, self.settings.privacy)
+        self.missing_scopes: dict[str, str] = {}  # By type, of the queries that were refused for it.
         # Nothing in the store can be reached with another grant, or for another patient.
         self.owner = f"{grant.key}/{self.patient}"
 

@@ -6,8 +6,9 @@ from chartgate.chart.redact import UNLISTED, emptied, redact
 from chartgate.chart.survey import Survey, Trail
 from chartgate.fhir.elements import objects, texts
 from chartgate.fhir.exact_json import Json, dumps
+from chartgate.fhir.paths import places
 from chartgate.fhir.references import ServerBase
-from chartgate.policy.facts import Needs, RecordFacts, Verdict
+from chartgate.policy.facts import INSUFFICIENT_SCOPE, Needs, RecordFacts, Verdict
 
 # A contained record that goes for any other reason is a hidden record, so its removal is not listed.
 _STRUCTURAL_REASONS = ("other_patient", "subject_unverified", "type_not_allowed")
@@ -32,6 +33,7 @@ class Case:
         self.drugs: dict[str, Case] = {}
         self.facts: list[RecordFacts] = []
         self.released: Json | None = None
+        self.nameless = False  # A Medication that policy withheld, or whose code it removed.
         self.removed: dict[str, list[str]] = {}
         self.withheld: list[tuple[str, str]] = []  # The type and the reason, for it or for its parts.
         self.unresolved = "medicationReference" in survey.resource and self._names_drug_elsewhere()
@@ -63,14 +65,24 @@ class Case:
 
     def enforce(self, verdicts: dict[RecordFacts, Verdict]) -> None:
         survey, verdict = self.survey, verdicts[self.facts[0]]
-        if verdict.allow and verdict.keep is None and not (survey.removals or survey.contained or self.drugs):
+        if (
+            verdict.allow
+            and verdict.keep is None
+            and not (verdict.remove or survey.removals or survey.contained or self.drugs)
+        ):
             self.released = survey.resource
             return
         removals: list[tuple[str, Trail]] = []
+        nameless = set()
         for part, facts in zip(self.parts, self.facts, strict=True):
             verdict = verdicts[facts]
             if verdict.allow:
                 removals += part.removals
+                for path in verdict.remove:
+                    found = places(part.resource, part.type, path.split("."), part.trail)
+                    removals += [("policy", trail) for trail, _ in found]
+                    if part.type == "Medication" and path.partition(".")[0] == "code":
+                        nameless.add(f"#{part.resource.get('id')}" if part.trail else "")
                 if verdict.keep is not None:
                     unlisted = [key for key in part.resource if key not in verdict.keep]
                     removals += [
@@ -79,6 +91,7 @@ class Case:
                 continue
             self.withheld.append((part.type, verdict.reason))
             if part is self.survey:
+                self.nameless = verdict.reason != INSUFFICIENT_SCOPE
                 return
             cause = "other_patient" if part.type == "Patient" else "contained"
             cause = cause if verdict.reason in _STRUCTURAL_REASONS else UNLISTED
@@ -87,9 +100,14 @@ class Case:
             removals += [
                 (cause, trail) for p in self.parts for target, trail in p.references if target == name
             ]
-        if self.drugs:
-            hidden = {key for key, drug in self.drugs.items() if drug.withheld and drug.released is None}
-            naming = [trail for part in self.parts for target, trail in part.references if target in hidden]
+        self.nameless = "" in nameless
+        for key, drug in self.drugs.items():
+            if drug.nameless:
+                nameless.add(key)
+            elif drug.withheld and drug.released is None:
+                self.unresolved = True  # Out of scope, so as if the server had not sent it.
+        if nameless:
+            naming = [trail for part in self.parts for target, trail in part.references if target in nameless]
             removals += [(UNLISTED, (trail, key)) for trail in naming for key in ("display", "identifier")]
         resource = self.survey.resource
         self.released, self.removed = redact(resource, removals) if removals else (resource, {})

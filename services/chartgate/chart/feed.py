@@ -13,6 +13,7 @@ from chartgate.chart.refusals import QueryRefused
 from chartgate.chart.seen import Seen
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param
+from chartgate.policy.facts import INSUFFICIENT_SCOPE
 from chartgate.upstream.client import BeforeParsing
 from chartgate.upstream.failures import ServerFailure
 from chartgate.upstream.searchset import Searchset, link_target, read_searchset
@@ -94,7 +95,17 @@ class Feed:
             else:
                 self._coverage.add("unreadable_record")
         self._advance(page, query)
+        if scope := self._call.missing_scopes.get("Medication"):
+            self._note_unnamed_drugs(records, f"the scope {scope}")
+        elif ("Medication", INSUFFICIENT_SCOPE) in self._call.ledger.withheld:
+            self._note_unnamed_drugs(records, "a scope to read Medication")
         return self._plan.matching(records, self._coverage)
+
+    def _note_unnamed_drugs(self, records: list[Record], scope: str) -> None:
+        note = f"Drugs that these records refer to cannot be looked up without {scope}."
+        if note not in self._coverage.notes and any(record.unresolved_medication for record in records):
+            self._coverage.add("medication_unresolved")
+            self._coverage.notes.append(note)
 
     async def _fetch(self, query: Query, take_turn: BeforeParsing) -> tuple[Json, Query]:
         """Records with inline attachments can be so large that only a smaller page will do."""

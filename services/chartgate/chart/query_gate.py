@@ -23,6 +23,8 @@ async def authorize(call: Call, query: Query) -> None:
     with call.ledger.stage("query_gate"):
         decision, call.ledger.revision = await call.policy.query(call.facts, query.facts(call.server.base))
     if not decision.allow:
+        if decision.scope:
+            call.missing_scopes[query.type] = decision.scope
         raise explain(decision, query)
 
 

@@ -4,13 +4,25 @@ from chartgate.chart.query import Query
 from chartgate.errors import CallError, did_you_mean, quoted
 from chartgate.fhir.definitions import PATIENT_LINKS, RESOURCE_TYPES, search_parameters
 from chartgate.policy.client import reason_code
-from chartgate.policy.facts import QueryDecision
+from chartgate.policy.facts import INSUFFICIENT_SCOPE, QueryDecision
 
 _SEE_ALLOWED = "fhir_capabilities(topic='resource') lists the types that you may read."
 
 
 class QueryRefused(CallError):
     """Its code is the policy's reason."""
+
+
+class OutOfScope(QueryRefused):
+    """`filters` would make the search pass, each as name=value."""
+
+    def __init__(self, scope: str, filters: tuple[str, ...]) -> None:
+        fix = f"Ask the user to sign in again and grant {scope}."
+        if filters:
+            added = ", ".join(f'"{text}"' for text in filters)[:1200]
+            fix = f"Add {added} to params, to search what is granted. Or: {fix}"
+        super().__init__(INSUFFICIENT_SCOPE, f"This needs the scope {scope}, which was not granted.", fix)
+        self.filters = filters
 
 
 def not_found() -> CallError:
@@ -32,6 +44,8 @@ def expired() -> CallError:
 
 
 def explain(decision: QueryDecision, query: Query) -> QueryRefused:
+    if decision.reason == INSUFFICIENT_SCOPE and decision.scope:
+        return OutOfScope(decision.scope, decision.filters)
     reason, param, kind = reason_code(decision.reason), quoted(decision.param), quoted(query.type)
     match reason:
         case "type_not_allowed":
@@ -57,6 +71,9 @@ def explain(decision: QueryDecision, query: Query) -> QueryRefused:
         case "documents_not_allowed":
             message = "Policy does not release the text of documents here, since text cannot be filtered."
             fix = "Use the coded records, as in get_reports, or ask the gateway's operator."
+        case "element_removed":
+            message = f"Parameter {param} reads an element that policy removes from {query.type} records."
+            fix = "Leave it out, or filter and sort by other elements."
         case "criteria_too_weak":
             message = "That is too little to find a patient by."
             fix = "Give more of the name, or add another name, the birth date or an identifier."

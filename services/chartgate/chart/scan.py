@@ -12,10 +12,11 @@ from chartgate.chart.query import Query
 from chartgate.chart.query_gate import RequestLimit
 from chartgate.chart.record import Record
 from chartgate.chart.record_gate import RecordGate
-from chartgate.chart.refusals import QueryRefused
+from chartgate.chart.refusals import OutOfScope, QueryRefused
 from chartgate.chart.server_profile import for_this_server
 from chartgate.chart.together import together
 from chartgate.errors import CallError
+from chartgate.fhir.search import Param
 from chartgate.upstream.failures import ServerFailure
 
 # Beyond those wanted: they make up for withheld and undated records, and show that the order holds.
@@ -27,6 +28,7 @@ class Scan:
     """Iterate it once. `coverage` and `finished` hold when the iteration has ended.
 
     `leaders` are shown every record. Where the server's order is qualified, the scan ends once they are full.
+    With `may_fan_out`, it may also ask otherwise than it was told: by category, or within the caller's scopes.
     """
 
     def __init__(
@@ -57,9 +59,7 @@ class Scan:
     async def __aiter__(self) -> AsyncIterator[list[Record]]:
         found = False
         try:
-            self.plan = await for_this_server(self._call, self.plan)
-            self.queries = [self.plan.query()]
-            async for records in self._pages():
+            async for records in self._granted_pages():
                 if records:
                     found = True
                     self._call.ledger.counted[self.plan.type] += len(records)
@@ -70,7 +70,30 @@ class Scan:
         self._ended = True
         await self._check_patient(self.coverage, found)
 
+    async def _granted_pages(self) -> AsyncIterator[list[Record]]:
+        started = False
+        try:
+            async for records in self._pages():
+                started = True
+                yield records
+        except OutOfScope as refusal:
+            if started or not (refusal.filters and self._may_fan_out):
+                raise
+            self._narrow(refusal.filters)
+            async for records in self._pages():
+                yield records
+
+    def _narrow(self, filters: tuple[str, ...]) -> None:
+        self.plan = Plan(self._call, self.plan.type, [*self.plan.params, *map(Param.parse, filters)])
+        self.coverage.constraints |= self.plan.constraints
+        self.coverage.add("limited_by_scope")
+        self.coverage.notes.append(
+            f"The granted scopes limit {self.plan.type} to {' and '.join(filters)[:400]}. No others were searched."
+        )
+
     async def _pages(self) -> AsyncIterator[list[Record]]:
+        self.plan = await for_this_server(self._call, self.plan)
+        self.queries = [self.plan.query()]
         leaders = self._leaders
         trusted = leaders is not None and self.plan.order_is_qualified
         if leaders and trusted:

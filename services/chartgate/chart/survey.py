@@ -6,6 +6,7 @@ It goes by shape and not by definition, so elements that R4 does not have are tr
 from collections.abc import Collection
 from typing import Any
 
+from chartgate.chart.further_facts import elements_of, tokens_of
 from chartgate.fhir.definitions import PATIENT_LINKS
 from chartgate.fhir.elements import objects, select, texts
 from chartgate.fhir.exact_json import Json, Number
@@ -63,10 +64,15 @@ class Survey:
         self, needs: Needs, via: str | None = None, drugs: Collection["Survey"] = (), unresolved: bool = False
     ) -> RecordFacts:
         resource = self.resource
+        elements = elements_of(resource, needs.elements) if needs.elements else None
+        tokens = None
+        if needs.tokens:
+            tokens = tokens_of(resource, needs.tokens, [part.resource for part in (*self.contained, *drugs)])
         if self._has_patient and not needs.content:
             return RecordFacts(
-                self.type, self.subject, (), self._labels(), (), None, (), via, bool(self.trail), unresolved
-            )
+                self.type, self.subject, (), self._labels(), (), None, (), via, bool(self.trail), unresolved,
+                elements, tokens,
+            )  # fmt: skip
         codes = {
             f"{coding.get('system') or ''}|{coding['code']}"
             for part in (self, *self.contained, *drugs)
@@ -85,6 +91,8 @@ class Survey:
             via,
             bool(self.trail),
             unresolved,
+            elements,
+            tokens,
         )
 
     def _subject(self) -> str | None:

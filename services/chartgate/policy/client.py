@@ -14,7 +14,17 @@ from yarl import URL
 from chartgate.errors import CallError
 from chartgate.fhir.exact_json import Json
 from chartgate.policy import probes
-from chartgate.policy.facts import Capabilities, Needs, QueryDecision, RecordDecision, RecordFacts, Verdict
+from chartgate.policy.facts import (
+    DEIDENTIFICATION_REQUIRED,
+    BadRule,
+    CallDecision,
+    Capabilities,
+    Needs,
+    QueryDecision,
+    RecordDecision,
+    RecordFacts,
+    Verdict,
+)
 
 T = TypeVar("T")
 
@@ -66,7 +76,9 @@ class Policy:
         )
         self._probed_at = 0.0
         self._needs = Needs()
+        self._deidentifying: str | None = None  # A revision that was seen to require it of some call.
         self.revision: str | None = None
+        self.changes = 0  # Goes up whenever the terms of a call that is under way may have changed.
 
     async def __aenter__(self) -> Self:
         await self._opa.__aenter__()
@@ -75,8 +87,25 @@ class Policy:
     async def __aexit__(self, *_: object) -> None:
         await self._opa.close_connection()
 
+    @property
+    def sets_terms(self) -> bool:
+        """Whether `terms` must be asked before a call."""
+        return self._needs.call or self._deidentifying == self.revision
+
+    async def terms(self, call: Json) -> tuple[CallDecision, str]:
+        """A replaced bundle need not have this decision."""
+        decision, revision = await self._decide("call", call, CallDecision, default={})
+        if not all(map(_NAME.fullmatch, decision.flags)):
+            raise PolicyUnavailable("the policy sets a flag that is not a plain name")
+        return decision, revision
+
     async def query(self, call: Json, query: Json) -> tuple[QueryDecision, str]:
-        return await self._decide("query", {**call, "query": query}, QueryDecision)
+        decision, revision = await self._decide("query", {**call, "query": query}, QueryDecision)
+        # Rego cannot tell that a rule exists until its condition holds.
+        if decision.reason == DEIDENTIFICATION_REQUIRED and not self.sets_terms:
+            self._deidentifying = revision
+            self.changes += 1
+        return decision, revision
 
     async def records(
         self, call: Json, gather: Callable[[Needs], list[RecordFacts]]
@@ -84,7 +113,7 @@ class Policy:
         """The facts are gathered again if the revision that rules turns out to need others."""
         for _ in range(3):
             needs = self._needs
-            distinct = dict.fromkeys(gather(needs))
+            distinct = dict.fromkeys(gather(needs.for_scopes(call["caller"]["scopes"])))
             facts = {**call, "records": [record._asdict() for record in distinct]}
             decision, revision = await self._decide("record", facts, RecordDecision)
             if len(decision.verdicts) != len(distinct):
@@ -104,6 +133,9 @@ class Policy:
             "record", {**call, "records": probes.STRANGERS_RECORDS}, RecordDecision
         )
         needs, last = await self._ask("facts", {}, Needs, default={})
+        if needs.call and revision == last:
+            # So that a bad rule shows at start-up and in /readyz, where it holds for every caller.
+            _, last = await self._ask("call", {**call, "tools": []}, CallDecision, default={})
         if not revision == later == last:
             return await self.probe()
         if query.allow or [v.allow for v in records.verdicts] != [False] * len(probes.STRANGERS_RECORDS):
@@ -111,13 +143,16 @@ class Policy:
             raise PolicyUnavailable("the policy does not refuse another patient's records")
         if revision != self.revision:
             log.info("Policy revision %s is in force", revision)
+            self.changes += 1
         self.revision, self._probed_at = revision, time.monotonic()
-        self._needs = Needs() if revision == UNVERSIONED else needs
+        self._needs = Needs(elements=needs.elements) if revision == UNVERSIONED else needs
         return revision
 
-    async def _decide(self, gate: str, facts: Json, shape: type[T]) -> tuple[T, str]:
+    async def _decide(
+        self, gate: str, facts: Json, shape: type[T], default: Json | None = None
+    ) -> tuple[T, str]:
         for _ in range(3):
-            decision, revision = await self._ask(gate, facts, shape)
+            decision, revision = await self._ask(gate, facts, shape, default)
             # Policy loaded without a revision can change unnoticed, so its probes are repeated.
             stale = revision == UNVERSIONED and time.monotonic() - self._probed_at > 1
             if (revision == self.revision and not stale) or revision == await self.probe():
@@ -139,6 +174,8 @@ class Policy:
             ) from None
         except (aiohttp.ClientError, TimeoutError):
             raise PolicyUnavailable("OPA did not answer") from None
+        except BadRule as error:
+            raise PolicyUnavailable(str(error)) from None
         except (AttributeError, ValueError):
             raise PolicyUnavailable(f"OPA gave no well-formed {gate} decision") from None
         revisions = [bundles[name].revision for name in sorted(bundles) if bundles[name].revision]

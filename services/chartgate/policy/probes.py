@@ -19,7 +19,11 @@ STRANGERS_SEARCH = {
     "interaction": "search",
     "type": "Observation",
     "id": None,
-    "params": [param_facts("patient", "", ["probe-other"], [_STRANGER], sent=True)],
+    "params": [
+        param_facts(
+            "patient", "", ["probe-other"], [_STRANGER], sent=True, kind="reference", elements=["subject"]
+        )
+    ],
     "via": None,
     "link": None,
 }

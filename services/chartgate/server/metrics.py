@@ -16,9 +16,15 @@ _ALERTED_OUTCOMES = ("ok", "internal_error", "busy")
 _SHIPPED_REASONS = {
     "query": (
         *("query_not_allowed", "patient_not_allowed", "other_patient", "type_not_allowed", "via_required"),
-        *("param_not_listed", "modifier_not_listed"),
+        *("param_not_listed", "modifier_not_listed", "insufficient_scope", "element_removed"),
     ),
-    "record": ("other_patient", "security_label", "subject_unverified", "type_not_allowed"),
+    "record": (
+        "other_patient",
+        "security_label",
+        "subject_unverified",
+        "type_not_allowed",
+        "insufficient_scope",
+    ),
 }
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -18,16 +19,20 @@ from chartgate.fhir import exact_json
 from chartgate.fhir.dates import utc_now
 from chartgate.fhir.exact_json import Json
 from chartgate.identity.grant import Grant
+from chartgate.policy.client import PolicyUnavailable
+from chartgate.policy.facts import CallDecision, call_facts
 from chartgate.server.limits import Admission
 from chartgate.server.logs import described
 from chartgate.server.metrics import Metrics
 from chartgate.settings import MIN_RESULT_BYTES
 from chartgate.tools.arguments import invalid_argument, parse_arguments
 from chartgate.tools.budget import Budget
-from chartgate.tools.catalog import TOOLS, offered
+from chartgate.tools.catalog import TOOLS, check_chosen, offered
 from chartgate.tools.records import id_argument
 from chartgate.tools.results import failure
 from chartgate.tools.tool import Tool
+
+_NO_TERMS = CallDecision()
 
 log = logging.getLogger(__name__)
 
@@ -64,10 +69,21 @@ class Request:
 class Pipeline:
     def __init__(self, backends: Backends, audit: AuditLog) -> None:
         self.settings = backends.settings
+        check_chosen(self.settings.tools)
         self._backends = backends
         self._audit = audit
         self._admission = Admission(self.settings)
         self.metrics = Metrics(TOOLS)
+
+    async def tools(self, grant: Grant) -> dict[str, Tool]:
+        """What to list. Hosts keep a listing, so it is not left empty while OPA is away: calls fail instead."""
+        terms = _NO_TERMS
+        with suppress(PolicyUnavailable):
+            terms, _ = await self._terms(grant, grant.patient, None, utc_now())
+        unlisted = terms.hidden_tools | terms.tools_out_of_scope
+        return {
+            name: tool for name, tool in offered(grant, self.settings.tools).items() if name not in unlisted
+        }
 
     async def call(self, request: Request) -> Reply:
         request.patient = request.grant.patient
@@ -129,7 +145,50 @@ class Pipeline:
             raise CallError("internal_error", "The gateway failed.", fix) from None
 
     async def _run(self, request: Request) -> Reply:
-        tools = offered(request.grant)
+        """Start over if policy changes meanwhile, and the terms of the call may have changed with it."""
+        policy = self._backends.policy
+        for _ in range(3):
+            asked = policy.sets_terms
+            terms = await self._settle(request) if asked else _NO_TERMS
+            changes = policy.changes
+            try:
+                outcome: Reply | CallError = await self._run_tool(request, terms)
+            except CallError as error:
+                outcome = error
+            if changes == policy.changes or not (asked or policy.sets_terms):
+                if isinstance(outcome, CallError):
+                    raise outcome
+                return outcome
+            progress, request.ledger = request.ledger.on_progress, Ledger()
+            request.ledger.on_progress = progress
+        raise PolicyUnavailable("the policy keeps changing")
+
+    async def _settle(self, request: Request) -> CallDecision:
+        ledger, tool = request.ledger, TOOLS.get(request.tool)
+        if tool and request.grant.access == "clinician":
+            # That is for later: a hidden tool must not complain of its arguments.
+            with suppress(CallError):
+                request.patient = _named_patient(tool, request.arguments.get("patient"))
+        with ledger.stage("query_gate"):
+            terms, ledger.revision = await self._terms(
+                request.grant, request.patient, tool.name if tool else None, request.time
+            )
+        ledger.flags = terms.flags
+        return terms
+
+    async def _terms(
+        self, grant: Grant, patient: str | None, tool: str | None, time: str
+    ) -> tuple[CallDecision, str]:
+        facts = call_facts(grant.facts, patient, tool, time, self.settings.privacy)
+        terms, revision = await self._backends.policy.terms(facts | {"tools": list(TOOLS)})
+        if unknown := terms.hidden_tools - TOOLS.keys():
+            raise PolicyUnavailable(f"the policy hides {quoted(min(unknown))}, which is not a tool")
+        return terms, revision
+
+    async def _run_tool(self, request: Request, terms: CallDecision) -> Reply:
+        tools = offered(request.grant, self.settings.tools)
+        for name in terms.hidden_tools:
+            tools.pop(name, None)
         if (tool := tools.get(request.tool)) is None:
             fix = f"{did_you_mean(request.tool, tools)}The tools are: {', '.join(tools)}."
             raise CallError("unknown_tool", f"There is no tool {quoted(request.tool)}.", fix)
@@ -139,6 +198,8 @@ class Pipeline:
         budget = self._budget(given.pop("max_bytes", None))
         arguments = parse_arguments(tool.arguments, given)
         call = Call(self._backends, request.grant, request.patient, tool.name, request.ledger)
+        if terms.deidentify:
+            call.facts["privacy"] = "deidentified"
         reply = Reply.of(await tool.run(Chart(call), arguments, budget))
         if not budget.fits(reply.body, reply.text):
             raise CallError(
@@ -179,7 +240,7 @@ class Pipeline:
             withheld=withheld,
             result=digest(reply.text) if reply else None,
             outcome=outcome,
-            flags=(),
+            flags=ledger.flags,
             duration_ms=round((time.perf_counter() - request.started) * 1000, 2),
             revision=ledger.revision,
         )

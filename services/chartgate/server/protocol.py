@@ -7,15 +7,17 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from chartgate.chart.refusals import not_found
+from chartgate.fhir.exact_json import Json
 from chartgate.identity.grant import Grant
 from chartgate.server import completions, prompts, resources
-from chartgate.server.pipeline import Pipeline, Request
+from chartgate.server.pipeline import Pipeline, Reply, Request
 from chartgate.server.splice import SCOPE_KEY, Splicer
 from chartgate.server.tool_calls import CallTool
 from chartgate.settings import MIN_RESULT_BYTES, Settings
 from chartgate.tools.arguments import input_schema
-from chartgate.tools.catalog import INSTRUCTIONS, offered
-from chartgate.tools.results import OUTPUT_SCHEMA
+from chartgate.tools.catalog import INSTRUCTIONS
+from chartgate.tools.results import OUTPUT_SCHEMA, failure
 from chartgate.tools.tool import Tool
 
 Context = ServerRequestContext[Any, Any]
@@ -35,7 +37,9 @@ def mcp_server(
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         grant = grant_of(context)
         return types.ListToolsResult(
-            tools=[_listing(tool, grant, pipeline.settings) for tool in offered(grant).values()]
+            tools=[
+                _listing(tool, grant, pipeline.settings) for tool in (await pipeline.tools(grant)).values()
+            ]
         )
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> Any:
@@ -57,17 +61,28 @@ def mcp_server(
         return lambda tool, arguments: pipeline.call(Request(grant, tool, arguments, client))
 
     async def list_resources(context: Context, _: object) -> types.ListResourcesResult:
-        return resources.listed(grant_of(context))
+        grant = grant_of(context)
+        tools, listed = await pipeline.tools(grant), resources.listed(grant).resources
+        return types.ListResourcesResult(resources=[r for r in listed if _rests_on(r.name) in tools])
 
     async def list_templates(context: Context, _: object) -> types.ListResourceTemplatesResult:
-        return await resources.templates(grant_of(context), tools_for(context))
+        grant = grant_of(context)
+        tools, listed = await pipeline.tools(grant), []
+        if "fhir_capabilities" in tools:
+            listed = (await resources.templates(grant, tools_for(context))).resource_templates
+        return types.ListResourceTemplatesResult(
+            resource_templates=[template for template in listed if _rests_on(template.name) in tools]
+        )
 
     async def read_resource(
         context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        return await resources.read(
-            params.uri, grant_of(context), tools_for(context), context.protocol_version
-        )
+        async def call(tool: str, arguments: Json) -> Reply:
+            reply = await tools_for(context)(tool, arguments)
+            hidden = reply.is_error and reply.body["error"]["code"] == "unknown_tool"
+            return Reply.of(failure(not_found())) if hidden else reply
+
+        return await resources.read(params.uri, grant_of(context), call, context.protocol_version)
 
     async def list_prompts(context: Context, _: object) -> types.ListPromptsResult:
         return prompts.listed(grant_of(context))
@@ -97,6 +112,12 @@ def mcp_server(
     # The SDK's tracing would hand errors and resource URIs to any exporter in the process.
     server.middleware.clear()
     return server
+
+
+def _rests_on(resource: str) -> str:
+    return {"summary": "get_patient_summary", "trend_chart": "get_observation_trend"}.get(
+        resource, "fhir_read"
+    )
 
 
 def _listing(tool: Tool, grant: Grant, settings: Settings) -> types.Tool:

@@ -1,5 +1,8 @@
 """Every tool, and the advice that agents get on using them."""
 
+from collections.abc import Collection
+
+from chartgate.errors import SetupError, did_you_mean, quoted
 from chartgate.identity.grant import Grant
 from chartgate.tools import aggregation, lookup, overview
 from chartgate.tools.capabilities import CAPABILITIES
@@ -13,10 +16,22 @@ TOOLS = {
 }
 
 
-def offered(grant: Grant) -> dict[str, Tool]:
+def offered(grant: Grant, chosen: Collection[str] = ()) -> dict[str, Tool]:
+    """`chosen` is the setting `tools`, which offers all when it is empty."""
     return {
-        name: tool for name, tool in TOOLS.items() if grant.access == "clinician" or not tool.clinician_only
+        name: tool
+        for name, tool in TOOLS.items()
+        if (grant.access == "clinician" or not tool.clinician_only) and (not chosen or name in chosen)
     }
+
+
+def check_chosen(chosen: Collection[str]) -> None:
+    for name in chosen:
+        if name not in TOOLS:
+            raise SetupError(
+                f"The setting tools names {quoted(name)}, which is not a tool. "
+                f"{did_you_mean(name, TOOLS)}The tools are: {', '.join(TOOLS)}."
+            )
 
 
 INSTRUCTIONS = """\
