@@ -177,13 +177,14 @@ async def test_a_site_may_turn_finding_on(start, fhir, site):
     assert found["rows"] == [[alias("Patient", "p"), None, None, "1970", "female", None, None, "exact"]]
 
 
-async def test_cursors_and_handles_do_not_cross_a_change_of_privacy(agent, monkeypatch):
-    hidden = await agent.search("Observation", page_size=1)
-    with monkeypatch.context() as patch:
-        patch.setattr("chartgate.chart.call.Call.deidentified", False)
-        full = await agent.search("Observation", page_size=1)
-        assert ids(await agent.call("fhir_page", cursor=full["cursor"])) == ["o02"]
-        assert code_of(await agent.call("fhir_page", cursor=hidden["cursor"])) == "expired"
-    assert code_of(await agent.call("fhir_page", cursor=full["cursor"])) == "expired"
+async def test_cursors_and_handles_do_not_cross_a_change_of_privacy(start, fhir, site):
+    fhir.add(observation("o1"), observation("o2"))
+    rule = 'deidentify if input.tool in {"get_observations", "fhir_result"}'
+    agent = await start(policy_dir=site(rule), secret=SECRET)
+    full = await agent.search("Observation", page_size=1)
+    hidden = await agent.call("get_observations", page_size=1)
+    assert ids(await agent.call("fhir_page", cursor=full["cursor"])) == ["o2"]
+    assert code_of(await agent.call("fhir_page", cursor=hidden["cursor"])) == "expired"
+    assert ids(await agent.call("fhir_result", handle=hidden["handle"])) == ids(hidden)
+    assert ids(hidden)[0] in (alias("Observation", "o1"), alias("Observation", "o2"))
     assert code_of(await agent.call("fhir_result", handle=full["handle"])) == "expired"
-    assert ids(await agent.call("fhir_page", cursor=hidden["cursor"])) == [alias("Observation", "o02")]

@@ -30,6 +30,8 @@ test_finding_needs_real_criteria if {
 test_finding_is_for_clinicians_who_may_see_names if {
 	finding({"caller": {"access": "patient"}}) == refused("clinician_only")
 	finding({"privacy": "deidentified"}) == refused("find_deidentified")
+
+	# regal ignore:unresolved-reference
 	finding({"privacy": "deidentified"}) == allowed with data.chartgate.site.allow_find_deidentified as true
 }
 
