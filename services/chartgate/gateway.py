@@ -14,6 +14,7 @@ from chartgate.chart.call import Backends
 from chartgate.errors import SetupError
 from chartgate.fhir.exact_json import Json
 from chartgate.identity.grant import Grant
+from chartgate.identity.saved import saved_grant
 from chartgate.listening import listening
 from chartgate.policy.bundle import PolicySource
 from chartgate.policy.client import Policy, PolicyUnavailable
@@ -21,7 +22,7 @@ from chartgate.policy.local_opa import LocalOpa, local_opa
 from chartgate.secret import deployment_secret
 from chartgate.server.admin import admin_app
 from chartgate.server.pipeline import Pipeline, Reply, Request
-from chartgate.settings import MIB, Settings
+from chartgate.settings import MIB, NO_PATIENT, Settings
 from chartgate.store.memory import MemoryStore
 from chartgate.upstream.client import FhirServer
 
@@ -39,14 +40,16 @@ class Gateway:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings.checked()
         self.local_opa: LocalOpa | None = None
-        self._grant = Grant.from_settings(self.settings, f"local:{_user_name()}")
+        self._grant: Grant | None = None
 
     async def __aenter__(self) -> Self:
         settings = self.settings
         async with AsyncExitStack() as stack:
             self._secret = secret = deployment_secret(settings, create=True)
             self.audit = await stack.enter_async_context(AuditLog(settings.state_path / "audit", secret))
-            server = await stack.enter_async_context(FhirServer(settings))
+            self._server = server = await stack.enter_async_context(FhirServer(settings))
+            if not settings.signs_callers_in:
+                await self._local_grant()
             self.policy = await self._open_policy(stack)
             backends = Backends(settings, server, self.policy, MemoryStore(settings.retention_bytes), secret)
             self._pipeline = Pipeline(backends, self.audit)
@@ -61,7 +64,7 @@ class Gateway:
         return (await self.reply(tool, arguments)).body
 
     async def reply(self, tool: str, arguments: Json, client: str = "library") -> Reply:
-        return await self._pipeline.call(Request(self._grant, tool, arguments, client))
+        return await self._pipeline.call(Request(await self._local_grant(), tool, arguments, client))
 
     @asynccontextmanager
     async def serve_admin(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
@@ -76,7 +79,7 @@ class Gateway:
     async def serve_stdio(self) -> None:
         from chartgate.server.stdio import serve_stdio
 
-        await serve_stdio(self._pipeline, self._grant)
+        await serve_stdio(self._pipeline, await self._local_grant())
 
     @asynccontextmanager
     async def serve_http(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
@@ -95,6 +98,10 @@ class Gateway:
         ):
             yield url
 
+    async def _local_grant(self) -> Grant:
+        self._grant = self._grant or await local_grant(self.settings, self._server, f"local:{_user_name()}")
+        return self._grant
+
     async def _open_policy(self, stack: AsyncExitStack) -> Policy:
         settings = self.settings
         if settings.opa_url:
@@ -112,6 +119,15 @@ class Gateway:
         policy = await stack.enter_async_context(Policy(self.local_opa.url, self.local_opa.token))
         await _first_probe(policy, self.local_opa)
         return policy
+
+
+async def local_grant(settings: Settings, server: FhirServer, caller: str) -> Grant:
+    """For whoever runs this process: what the settings name, or else what `chartgate login` saved."""
+    if settings.names_access:
+        return Grant.from_settings(settings, caller)
+    if grant := await saved_grant(settings, server.transport.send):
+        return grant
+    raise SetupError(NO_PATIENT)
 
 
 async def _first_probe(policy: Policy, opa: LocalOpa) -> None:

@@ -35,6 +35,10 @@ SECRETS = (
 # Settings with these endings are paths. In a settings file they are relative to that file.
 PATH_SUFFIXES = ("_dir", "_file", "_bundle")
 
+NO_PATIENT = (
+    'Setting patient is missing, and no login is saved. Set it to a Patient id, or access to "clinician", '
+    "or set smart_client_id and run `chartgate login`."
+)
 _NEEDS = (
     ("oidc_issuer", "public_url"),
     ("oidc_audience", "oidc_issuer"),
@@ -140,6 +144,10 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
         return bool(self.public_url and self.smart_client_id and not self.oidc_issuer)
 
     @property
+    def signs_callers_in(self) -> bool:
+        return bool(self.oidc_issuer) or self.is_hosted
+
+    @property
     def names_access(self) -> bool:
         """Whether the operator says whose chart is read, rather than a sign-in."""
         return bool(self.patient) or self.access == "clinician"
@@ -228,11 +236,10 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
     def _check_access(self) -> None:
         if self.access == "clinician" and self.patient:
             raise SetupError('Settings patient and access = "clinician" exclude each other. Unset one.')
-        if not (self.names_access or self.oidc_issuer or self.smart_client_id):
-            raise SetupError(
-                'Setting patient is missing. Set it to a Patient id, or access to "clinician", '
-                "or set smart_client_id and run `chartgate login`."
-            )
+        signs_in = self.oidc_issuer or self.smart_client_id
+        # Whether one of the logins is for this server shows when the gateway starts.
+        if not (self.names_access or signs_in or os.path.isdir(self.state_path / "logins")):  # noqa: PTH112
+            raise SetupError(NO_PATIENT)
         if self.token and not self.names_access:
             raise SetupError(
                 'Setting patient is missing, and token needs it. Set it to a Patient id, or access to "clinician".'

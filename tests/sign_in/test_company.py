@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from chartgate import Settings
 from chartgate.cli.demo_tour import http_client
+from chartgate.doctor.examine import examine
 from chartgate.errors import SetupError
 from chartgate.identity import company, provider
 from chartgate.identity.grant import Grant
@@ -236,6 +237,13 @@ async def test_introspection(serve, idp, monkeypatch):
     later = time.time() + company.INTROSPECTION_VERDICT_S
     monkeypatch.setattr(time, "time", lambda: later)
     assert await status(url, "good") == 401
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("", "ok"), ("/", "FAIL")])
+async def test_doctor_checks_the_provider(settings, idp, ending, verdict):
+    given = settings(oidc_issuer=idp.url + ending, public_url=PUBLIC, token="", patient="")
+    verdicts = {finding.check: finding.verdict async for finding in examine(lambda: given, patient="p")}
+    assert (verdicts["callers"], verdicts["patient"]) == (verdict, "ok")
 
 
 @pytest.mark.parametrize(

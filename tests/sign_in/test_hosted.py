@@ -1,9 +1,11 @@
 """The gateway as an authorization server, in front of the sandbox's."""
 
 import asyncio
+import io
 import time
 from contextlib import AsyncExitStack
 
+import aiohttp
 import pytest
 from aiohttp import web
 from yarl import URL
@@ -263,3 +265,37 @@ async def test_the_store_drops_what_has_expired_before_what_is_oldest():
         assert await store.put_if_absent("owner", key, b"x" * 1000, life_s)
     assert not await store.put_if_absent("owner", "old", b"", 60)
     assert [await store.take("owner", "old") for _ in range(2)] == [b"x" * 1000, None]
+
+
+@pytest.mark.parametrize(
+    "uri", ["http://localhost:4711", "https://app.example/back?tenant=a", "app://host/back"]
+)
+async def test_redirect_uris_as_hosts_spell_them(gate, uri):
+    gate.client_id = await gate.register(uri)
+    arrived = URL(await gate.browse(gate.authorize_url(redirect_uri=uri)))
+    assert str(arrived).startswith(uri)
+    assert "access_token" in await gate.exchange(arrived.query["code"], redirect_uri=uri)
+
+
+async def test_malformed_requests_are_refused_plainly(gate):
+    form = "application/x-www-form-urlencoded"
+    for path in ("/consent", "/token", "/register", "/revoke", "/authorize"):
+        for kind, body in (
+            (form, b"request=\xff&client_id=https://[&proof=%ff"),
+            (f"{form}; charset=none", b"a=b"),
+            ("multipart/form-data", b"x"),
+            ("application/json", b"[" * 5000),
+            (form, b"a" * 1_100_000),
+        ):
+            post = aiohttp.request(
+                "POST", gate.origin + path, data=io.BytesIO(body), headers={"Content-Type": kind}
+            )
+            async with post as response:
+                assert response.status in (400, 401, 403, 413), (path, kind)
+    for path in (
+        "/consent?request=%ff",
+        "/callback?state=%00",
+        "/launch?iss=%ff",
+        "/authorize?client_id=https://",
+    ):
+        assert (await gate.get(URL(gate.origin + path, encoded=True))).status == 400

@@ -14,10 +14,10 @@ from chartgate.doctor import server as checks
 from chartgate.doctor.finding import Finding
 from chartgate.doctor.machine import check_audit, check_proxies
 from chartgate.doctor.qualify import TRIED, Trial, TypeTrials, qualification_of
+from chartgate.doctor.sign_in import check_callers
 from chartgate.errors import CallError, SetupError
 from chartgate.fhir.references import is_id
-from chartgate.gateway import Gateway
-from chartgate.identity.grant import Grant
+from chartgate.gateway import Gateway, local_grant
 from chartgate.policy.client import Policy, PolicyUnavailable
 from chartgate.settings import Settings
 from chartgate.store.memory import MemoryStore
@@ -42,12 +42,18 @@ async def examine(
                 if settings.patient:
                     settings = replace(settings, patient=patient)
             server = await stack.enter_async_context(FhirServer(settings))
+            # Remote callers bring grants of their own, so the operator stands in for them.
+            stand_in = settings.signs_callers_in and not settings.patient
+            operator = replace(settings, access="clinician") if stand_in else settings
+            grant = await local_grant(operator, server, "local:doctor")
         except SetupError as error:
             yield Finding("FAIL", "settings", "The gateway would not start.", str(error))
             return
         yield Finding("ok", "settings", "Valid.")
         yield check_audit(settings)
         yield check_proxies(settings)
+        if settings.signs_callers_in:
+            yield await check_callers(settings, server.transport.send)
         try:
             policy = await _open_policy(settings, stack)
             yield Finding(
@@ -58,8 +64,7 @@ async def examine(
             yield Finding("skip", "server", "Nothing is sent without a working policy.")
             return
         backends = Backends(settings, server, policy, MemoryStore(settings.retention_bytes))
-        grant = Grant.from_settings(settings, "local:doctor")
-        call = Call(backends, grant, patient or settings.patient, "fhir_search", Ledger())
+        call = Call(backends, grant, patient or grant.patient, "fhir_search", Ledger())
         async for finding in _examine_server(call, qualify):
             yield finding
 
@@ -67,7 +72,9 @@ async def examine(
 async def _open_policy(settings: Settings, stack: AsyncExitStack) -> Policy:
     # In a scratch folder, so that the real audit gains no chain that belongs to whoever runs this.
     scratch = stack.enter_context(tempfile.TemporaryDirectory())
-    return (await stack.enter_async_context(Gateway(replace(settings, state_dir=scratch)))).policy
+    # That folder has no saved login, and this gateway makes no call.
+    idle = replace(settings, state_dir=scratch, patient="", access="clinician")
+    return (await stack.enter_async_context(Gateway(idle))).policy
 
 
 def _policy_failure(error: SetupError | PolicyUnavailable) -> Finding:

@@ -23,7 +23,8 @@ _BASE = "Set fhir_url to the FHIR base URL: the one below which /metadata lies."
 _FIXES = {
     "server_unreachable": "Check fhir_url, that the server runs, and the setting proxy. "
     "For a private certificate authority, set ca_bundle.",
-    "server_sign_in": "Set fhir_client_id and fhir_client_secret (with fhir_scope), or a current fhir_token.",
+    "server_sign_in": "Set fhir_client_id and fhir_client_secret (with fhir_scope), or a current fhir_token, "
+    "or run `chartgate login`.",
     "server_forbidden": "Give the gateway's client read access on the server, and check fhir_scope.",
     "server_redirect": "Set fhir_url to the address that the server redirects to.",
     "server_unsupported": _BASE,
@@ -70,6 +71,9 @@ async def check_profile(call: Call) -> Finding:
 
 
 async def check_sign_in(call: Call) -> Finding:
+    if call.grant.credentials:
+        await call.grant.credentials.token()
+        return Finding("ok", "sign-in", "The saved login gives a token.")
     if call.server.credentials is None:
         return Finding("ok", "sign-in", "No credentials are set.")
     await call.server.credentials.token()

@@ -7,6 +7,7 @@ sign-in, and only the browser that gave it can finish.
 import hmac
 import logging
 import secrets
+from urllib.parse import parse_qsl
 
 import msgspec
 from aiohttp import web
@@ -82,8 +83,9 @@ class Consent:
         )
 
     async def _decide(self, request: web.Request) -> web.Response:
-        form, browser, origin = await request.post(), self._browser(request), self._settings.public_url
-        request_id, launch, proof = (str(form.get(name, "")) for name in ("request", "launch", "proof"))
+        form = dict(parse_qsl((await request.read()).decode(errors="replace")))
+        browser, origin = self._browser(request), self._settings.public_url
+        request_id, launch, proof = (form.get(name, "") for name in ("request", "launch", "proof"))
         is_genuine = hmac.compare_digest(digest(proof), digest(self._proof(browser, request_id, launch)))
         if not (browser and is_genuine and request.headers.get("Origin", origin) == origin):
             return _start_again(403)

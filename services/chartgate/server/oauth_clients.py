@@ -1,5 +1,6 @@
 """The MCP hosts that sign in here: registered dynamically, or known by a metadata document."""
 
+import re
 from urllib.parse import urlsplit
 
 from mcp.server.auth.provider import RegistrationError
@@ -45,11 +46,11 @@ class Client(OAuthClientInformationFull):
 
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
         """Exact, but a loopback URI that was registered without a port may have any (RFC 8252, 7.3)."""
-        if redirect_uri and redirect_uri.scheme == "http":
-            portless = str(redirect_uri).replace(
-                f"{redirect_uri.host}:{redirect_uri.port}/", f"{redirect_uri.host}/", 1
-            )
-            if portless in map(str, self.redirect_uris or ()):
+        if redirect_uri:
+            asked = str(redirect_uri)
+            portless = re.sub(r"\A(http://[^/]+):[0-9]+/", r"\1/", asked)
+            # Parsed like the request's, which gains a "/" when it has no path.
+            if {asked, portless} & {str(AnyUrl(str(uri))) for uri in self.redirect_uris or ()}:
                 return redirect_uri
         return super().validate_redirect_uri(redirect_uri)
 

@@ -28,7 +28,7 @@ async def open_door(
     """Anyone can add to `visitors`, and only a user who has signed in to `members`. Neither may evict the other."""
     # The static token comes first, so that it is never sent for introspection.
     checks: list[Authenticate] = [StaticToken(settings).grant_for] if settings.token else []
-    if not (settings.oidc_issuer or settings.is_hosted):
+    if not settings.signs_callers_in:
         if not checks:
             raise SetupError(
                 "Setting token is missing. HTTP is never served without one: set CHARTGATE_TOKEN, or "
