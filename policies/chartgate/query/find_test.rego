@@ -5,7 +5,8 @@ import data.chartgate.query
 finding(changes) := decision if {
 	criteria := {"word_lengths": [5], "birth_date": null, "identifier_length": 0}
 	find := {"interaction": "find", "type": "Patient", "params": [param("name", "")], "link": null, "criteria": criteria}
-	usual := {"caller": {"access": "clinician"}, "patient": null, "privacy": "full", "query": find}
+	caller := {"access": "clinician", "scopes": ["user/*.rs"]}
+	usual := {"caller": caller, "patient": null, "privacy": "full", "query": find}
 	decision := query.decision with input as object.union(usual, changes)
 }
 
