@@ -7,7 +7,7 @@ import pwd
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from chartgate.audit.log import AuditLog
 from chartgate.chart.call import Backends
@@ -23,7 +23,8 @@ from chartgate.secret import deployment_secret
 from chartgate.server.admin import admin_app
 from chartgate.server.pipeline import Pipeline, Reply, Request
 from chartgate.settings import MIB, NO_PATIENT, Settings
-from chartgate.store.memory import MemoryStore
+from chartgate.store.interface import State, StoreUnavailable
+from chartgate.store.opening import open_state
 from chartgate.upstream.client import FhirServer
 
 OPA_START_S = 20
@@ -46,12 +47,14 @@ class Gateway:
         settings = self.settings
         async with AsyncExitStack() as stack:
             self._secret = secret = deployment_secret(settings, create=True)
+            self._state = state = await stack.enter_async_context(open_state(settings, secret))
             self.audit = await stack.enter_async_context(AuditLog(settings.state_path / "audit", secret))
             self._server = server = await stack.enter_async_context(FhirServer(settings))
             if not settings.signs_callers_in:
                 await self._local_grant()
             self.policy = await self._open_policy(stack)
-            backends = Backends(settings, server, self.policy, MemoryStore(settings.retention_bytes), secret)
+            retained = state.store("retained", settings.retention_bytes)
+            backends = Backends(settings, server, self.policy, retained, secret)
             self._pipeline = Pipeline(backends, self.audit)
             self._stack = stack.pop_all()
         return self
@@ -70,7 +73,8 @@ class Gateway:
     async def serve_admin(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
         """Yield the origin of /healthz, /readyz and /metrics."""
         bundles = self.local_opa.bundles if self.local_opa else None
-        app = admin_app(self._pipeline.metrics, self.policy, self.audit, bundles)
+        probed = cast(Policy, _PolicyAndStore(self.policy, self._state))
+        app = admin_app(self._pipeline.metrics, probed, self.audit, bundles)
         async with listening(app, host, port, grace_s=0.1) as origin:
             yield origin
 
@@ -91,8 +95,8 @@ class Gateway:
             open_door(
                 self.settings,
                 self._secret,
-                visitors=MemoryStore(VISITOR_BYTES),
-                members=MemoryStore(MEMBER_BYTES),
+                visitors=self._state.store("visitors", VISITOR_BYTES),
+                members=self._state.store("members", MEMBER_BYTES),
             ) as door,
             serve_http(self._pipeline, door, host, port) as url,
         ):
@@ -128,6 +132,28 @@ async def local_grant(settings: Settings, server: FhirServer, caller: str) -> Gr
     if grant := await saved_grant(settings, server.transport.send):
         return grant
     raise SetupError(NO_PATIENT)
+
+
+class _PolicyAndStore:
+    """What the admin listener probes."""
+
+    def __init__(self, policy: Policy, state: State) -> None:
+        self._policy = policy
+        self._state = state
+
+    @property
+    def revision(self) -> str | None:
+        return self._policy.revision
+
+    async def probe(self) -> None:
+        await self._policy.probe()
+        try:
+            async with asyncio.timeout(1):
+                await self._state.probe()
+        except StoreUnavailable as error:
+            raise PolicyUnavailable(error.cause) from None
+        except TimeoutError:
+            raise PolicyUnavailable("Valkey did not answer") from None
 
 
 async def _first_probe(policy: Policy, opa: LocalOpa) -> None:

@@ -24,6 +24,7 @@ PREFIX = "CHARTGATE_"
 SECRETS = (
     "token",
     "secret",
+    "valkey_url",
     "opa_token",
     "fhir_token",
     "fhir_client_id",
@@ -101,11 +102,13 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
 
     state_dir: str = ""
     secret: str = ""
+    valkey_url: str = ""
 
     now: str = ""
     timeout_s: Seconds = 45
     calls_per_minute: Annotated[int, Meta(ge=0)] = 600
     max_waiting_calls: Count = 256
+    fhir_connections: Count = 64
     max_requests: Count = 3000
     max_response_bytes: Count = 64 * MIB
     default_bytes: ResultBytes = 48 * KIB
@@ -157,6 +160,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
         given = msgspec.structs.asdict(self)
         settings = Settings(**{name: _convert(name, value) for name, value in given.items()})
         settings._check_urls()
+        settings._check_valkey()
         settings._check_access()
         settings._check_client()
         settings._check_sign_in()
@@ -200,9 +204,29 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True):
 
     def check_private_or_https(self, name: str, url: str) -> None:
         host = _host(name, url)
-        private = is_loopback(host) or host in map(str.lower, self.private_hosts)
-        if urlsplit(url).scheme == "http" and not private:
+        if urlsplit(url).scheme == "http" and not self._is_private(host):
             raise SetupError(f"Setting {name}: use https, or list {host!r} in private_hosts.")
+
+    def _is_private(self, host: str) -> bool:
+        return is_loopback(host) or host in map(str.lower, self.private_hosts)
+
+    def _check_valkey(self) -> None:
+        if not self.valkey_url:
+            return
+        # No query: the client would take options from it, such as one that turns off the check of certificates.
+        form = r"(?:valkey|redis)(s?)://(?:[^/?#\[\]]*@)?([\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?(?:/\d*)?"
+        match = re.fullmatch(form, self.valkey_url.lower(), re.ASCII)
+        if not match or not 0 < int(match[3] or 1) < 65536:
+            raise SetupError(
+                "Setting valkey_url: give valkeys://[user:password@]host[:port][/database], or valkey:// "
+                "without TLS, and percent-encode the password."
+            )
+        if not (match[1] or self._is_private(host := match[2].strip("[]"))):
+            raise SetupError(f"Setting valkey_url: use valkeys://, or list {host!r} in private_hosts.")
+        if not self.secret:
+            raise SetupError(
+                "Setting secret is missing, and valkey_url needs it. Give all replicas the same."
+            )
 
     def _check_client(self) -> None:
         proofs = [proof for proof in (self.fhir_client_secret, self.fhir_private_key) if proof]

@@ -9,6 +9,7 @@ from pathlib import Path
 from valkey.asyncio import Valkey
 
 from tests.harness import eventually
+from tests.sign_in.hosts import free_port
 
 PASSWORD = "valkey-password"
 
@@ -17,11 +18,6 @@ def program(name):
     path = Path(sys.executable).with_name(name)
     assert path.exists(), f"Run: python scripts/link_program.py {path}"
     return str(path)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def listens(port):

@@ -9,7 +9,8 @@ from chartgate.errors import SetupError
 from chartgate.store import valkey as valkey_module
 from chartgate.store.interface import StoreUnavailable
 from chartgate.store.valkey import FINGERPRINT_KEY, ValkeyState
-from tests.store.servers import PASSWORD, ValkeyServer, free_port
+from tests.sign_in.hosts import free_port
+from tests.store.servers import PASSWORD, ValkeyServer
 
 SECRET, OTHER_SECRET = b"s" * 16, b"o" * 16
 

@@ -57,6 +57,11 @@ class Grant:
         return cls(access="patient" if bound else "clinician", patient=bound, scopes=tuple(scopes), **rest)
 
     @cached_property
+    def caller_key(self) -> str:
+        """What limits are counted for: the same for all of one caller's grants."""
+        return hashlib.sha256(orjson.dumps([self.issuer, self.caller])).hexdigest()[:32]
+
+    @cached_property
     def key(self) -> str:
         """What cursors and handles are tied to."""
         return hashlib.sha256(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from chartgate.errors import CallError
 from chartgate.identity.grant import Grant
 from chartgate.identity.refusals import NothingGranted, ProviderDown
 from chartgate.identity.smart import TIMEOUT_S, SignIn, SignInEnded, SmartClient, SmartError
@@ -103,13 +104,13 @@ class Sessions:
         return await self._session(token.partition(".")[0])
 
     async def grant_for(self, token: str) -> Grant | None:
-        if not (session := await self.of_access_token(token)):
-            return None
         try:
+            if not (session := await self.of_access_token(token)):
+                return None
             sign_in = await self.upstream(session)
         except SignInEnded:
             return None
-        except SmartError as error:
+        except CallError as error:  # Of the FHIR server's sign-in, or of the store.
             raise ProviderDown(error.message) from None
         return self.grant_of(sign_in, session.client_id, _Credentials(self, session))
 

@@ -62,4 +62,5 @@ def digest(token: str) -> str:
 
 
 def _place(kind: str, key: str) -> tuple[str, str]:
-    return f"sign-in/{kind}", digest(key)
+    # An owner for each kind, so that a flood of one kind evicts no other.
+    return f"sign-in {kind}", digest(key)

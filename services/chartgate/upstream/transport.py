@@ -1,10 +1,12 @@
 """HTTP to the FHIR server and its token endpoint: bounded, without redirects, cookies or ambient proxies."""
 
+import asyncio
 import codecs
 import re
 import ssl
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -15,7 +17,8 @@ from chartgate.fhir import exact_json
 from chartgate.settings import Settings
 from chartgate.upstream import failures
 
-MAX_CONNECTIONS = 64
+# The share of connections that the caller of the running call may use.
+callers_connections: ContextVar[asyncio.Semaphore | None] = ContextVar("connections", default=None)
 _HALF_CHARACTER = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
@@ -43,7 +46,7 @@ class Transport:
             raise SetupError(f"Setting ca_bundle: {error}") from None
         self._limit = settings.max_response_bytes
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS, ssl=trust),
+            connector=aiohttp.TCPConnector(limit=settings.fhir_connections, ssl=trust),
             headers={"User-Agent": "chartgate"},
             proxy=settings.proxy or None,
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -60,9 +63,12 @@ class Transport:
         """A GET, or the POST of a form to a token endpoint."""
         method, limit = "POST" if form else "GET", self._limit
         try:
-            async with self._session.request(
-                method, url, headers=headers, data=form, allow_redirects=False
-            ) as response:
+            async with (
+                callers_connections.get() or nullcontext(),
+                self._session.request(
+                    method, url, headers=headers, data=form, allow_redirects=False
+                ) as response,
+            ):
                 chunks, size = [], response.content_length or 0
                 while size <= limit and (chunk := await response.content.readany()):
                     chunks.append(chunk)
