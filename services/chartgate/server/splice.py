@@ -5,7 +5,6 @@ The SDK is given a marker, and the result's bytes take the marker's place in wha
 
 import re
 import secrets
-from collections import OrderedDict
 from itertools import count
 
 import orjson
@@ -14,7 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from chartgate.fhir.exact_json import Json
 from chartgate.server.pipeline import Reply
 
-# A reply whose call was cancelled at the last moment is never collected.
+# A reply whose call was cancelled at the last moment is never collected. It looks just like one that
+# waits for a slow reader, so none is dropped: past this many, replies take the SDK's own way.
 MOST_UNCOLLECTED = 1024
 SCOPE_KEY = "chartgate.splicer"
 
@@ -25,15 +25,15 @@ _MARKER = re.compile(rb'\{"(%b\d+)":0\}|"(%b\d+)"' % (_PREFIX.encode(), _PREFIX.
 
 class Splicer:
     def __init__(self) -> None:
-        self._waiting: OrderedDict[bytes, Reply] = OrderedDict()
+        self._waiting: dict[bytes, Reply] = {}
         self._numbers = count()
 
     def stand_ins(self, reply: Reply) -> tuple[str, Json]:
         """What to give the SDK as the text block and as `structuredContent`."""
+        if len(self._waiting) >= MOST_UNCOLLECTED:
+            return reply.text.decode(), reply.body
         marker = f"{_PREFIX}{next(self._numbers)}"
         self._waiting[marker.encode()] = reply
-        if len(self._waiting) > MOST_UNCOLLECTED:
-            self._waiting.popitem(last=False)
         return marker, {marker: 0}
 
     def fill(self, message: bytes) -> bytes:

@@ -4,8 +4,10 @@ import asyncio
 import os
 import stat
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 from mcp.server.stdio import stdio_server
 
 from chartgate.identity.grant import Grant
@@ -15,6 +17,11 @@ from chartgate.server.splice import Splicer
 from chartgate.settings import MIB
 
 MAX_LINE_BYTES = MIB
+# The SDK is silent on a line that is not JSON.
+_TOO_LONG = (
+    b'{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"A message may have %d bytes."}}\n'
+    % MAX_LINE_BYTES
+)
 
 
 class Pipes:
@@ -37,18 +44,39 @@ class Pipes:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         while not self._reader.at_eof():
+            if (line := await self._next_line()) is None:
+                self._writer.write(_TOO_LONG)
+            elif line.strip():
+                for message in _messages_in(line):
+                    yield message.decode(errors="replace")
+
+    async def _next_line(self) -> bytes | None:
+        """None for a line over the limit, which is skipped to its end."""
+        fits = True
+        while True:
             try:
-                line = await self._reader.readline()
-            except ValueError:
-                line = b"a line over the limit"  # The SDK answers with a parse error.
-            if line.strip():
-                yield line.decode(errors="replace")
+                line = await self._reader.readuntil()
+            except asyncio.IncompleteReadError as end:
+                line = end.partial
+            except asyncio.LimitOverrunError as overrun:
+                await self._reader.readexactly(overrun.consumed)
+                fits = False
+                continue
+            return line if fits else None
 
     async def write(self, text: str) -> None:
         self._writer.write(self._splicer.fill(text.encode()))
 
     async def flush(self) -> None:
         await self._writer.drain()
+
+
+def _messages_in(line: bytes) -> list[bytes]:
+    """Revision 2025-03-26 allows batches, which the SDK would ignore. Each message gets its own reply."""
+    if line.lstrip().startswith(b"["):
+        with suppress(ValueError, RecursionError):
+            return list(map(bytes, msgspec.json.decode(line, type=list[msgspec.Raw])))
+    return [line]
 
 
 async def serve_stdio(pipeline: Pipeline, grant: Grant) -> None:

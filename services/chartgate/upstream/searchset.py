@@ -1,9 +1,10 @@
 """One page of a search, as the server sent it."""
 
+import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from urllib.parse import quote, urljoin, urlsplit
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from chartgate.fhir.elements import objects, select, texts
 from chartgate.fhir.exact_json import Json
@@ -29,9 +30,7 @@ def read_searchset(bundle: Json, resource_type: str, benign_codes: Sequence[str]
         raise invalid_reply("is not a search result")
     total = bundle.get("total")
     page = Searchset(total=total if type(total) is int else None)
-    for link in objects(bundle, "link"):
-        if link.get("relation") == "next":
-            page.next_link = str(link.get("url"))
+    page.next_link = _next_link(bundle)
     for entry in select(bundle, ("entry",)):
         resource = entry.get("resource") if type(entry) is dict else None
         if type(resource) is not dict:
@@ -52,6 +51,17 @@ def read_searchset(bundle: Json, resource_type: str, benign_codes: Sequence[str]
     return page
 
 
+def _next_link(bundle: Json) -> str | None:
+    """Empty if it cannot be read: taking that for the last page would pass a part off as the whole."""
+    found = None
+    for link in select(bundle, ("link",)):
+        if not (relations := texts(link, "relation")):
+            found = found or ""
+        elif relations[0].lower() == "next":
+            found = next(iter(texts(link, "url")), "")
+    return found
+
+
 def _omits_records(issue: Json, benign_codes: Sequence[str]) -> bool:
     codes = texts(issue, "details", "coding", "code")
     if issue.get("code") == "not-found" or any(code in benign_codes for code in codes):
@@ -61,7 +71,7 @@ def _omits_records(issue: Json, benign_codes: Sequence[str]) -> bool:
 
 def link_target(link: str, page_url: str, base: ServerBase) -> str | None:
     """A next link as a target below our own base URL, or None if it leads elsewhere."""
-    if len(link) > MAX_LINK_LENGTH:
+    if not 0 < len(link) <= MAX_LINK_LENGTH:
         return None
     try:
         url = urljoin(page_url, link)
@@ -72,5 +82,7 @@ def link_target(link: str, page_url: str, base: ServerBase) -> str | None:
         return None
     if (path := base.path_below(url)) is None or not query:
         return None
+    if {".", ".."} & set(re.split(r"[/\\;]", unquote(path))):
+        return None  # The server would resolve these, perhaps to a place outside its base.
     # Continuation tokens go back byte for byte. Only what cannot stand in a request line is escaped.
     return quote(f"{path}?{query}", safe=string.punctuation)
