@@ -1,1 +1,1 @@
-"""Benchmarks."""
+"""The grounding evaluation, and benchmarks."""

@@ -14,6 +14,7 @@ COMMANDS = [
     "connect",
     "demo",
     "doctor",
+    "eval",
     "key",
     "login",
     "logout",

@@ -1,5 +1,7 @@
 import json
 import os
+import tempfile
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +10,7 @@ import click
 from chartgate.errors import SetupError, quoted
 
 if TYPE_CHECKING:
+    from chartgate_sandbox.cohort import Cohort
     from chartgate_sandbox.seed_client import Credentials
 
 
@@ -19,10 +22,34 @@ if TYPE_CHECKING:
     help="A file or folder of bundles or NDJSON.",
 )
 @click.option(
-    "--generate", "patients", type=click.IntRange(1), metavar="N", help="Make up N patients instead."
+    "--generate",
+    "patients",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Make up N patients instead. This is not Synthea.",
 )
-@click.option("--seed", "random_seed", default=1, show_default=True, help="Which patients --generate makes.")
-@click.option("--to", "url", required=True, metavar="URL", help="The FHIR base URL.")
+@click.option(
+    "--synthea", type=click.IntRange(1), metavar="N", help="Run Synthea for N living patients instead."
+)
+@click.option(
+    "--synthea-jar",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A Synthea jar with its dependencies [default: Maven Central's, fetched with mvn].",
+)
+@click.option("--seed", "random_seed", default=1, show_default=True, help="Which patients are made.")
+@click.option(
+    "--to", "target", required=True, metavar="URL|FILE.db", help="A FHIR base URL, or a new sandbox database."
+)
+@click.option(
+    "--manifest",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write each patient's known facts here, as gzipped NDJSON [default: beside FILE.db].",
+)
+@click.option(
+    "--keep-files",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the raw files of --generate or --synthea in this new folder.",
+)
 @click.option("--token-url", metavar="URL", help="Sign in here, with OAuth client credentials.")
 @click.option("--client-id", help="The OAuth client.")
 @click.option(
@@ -47,8 +74,12 @@ if TYPE_CHECKING:
 def seed(
     source: Path | None,
     patients: int | None,
+    synthea: int | None,
+    synthea_jar: Path | None,
     random_seed: int,
-    url: str,
+    target: str,
+    manifest: Path | None,
+    keep_files: Path | None,
     token_url: str | None,
     client_id: str | None,
     client_secret_file: Path | None,
@@ -56,35 +87,78 @@ def seed(
     save_patient: Path | None,
     wait: int,
 ) -> None:
-    """Load sample records into HAPI or Medplum.
+    """Load sample records into the sandbox, HAPI or Medplum.
 
-    Prints a line for each patient: the id on the server, then the id in the source.
+    For a server, prints a line for each patient: the id on the server, then the id in the source.
     Run it again to go on after an interruption; nothing is loaded twice.
     """
-    from chartgate_sandbox.files import read_resources
+    from chartgate_sandbox.cohort import Cohort
     from chartgate_sandbox.generator import generate
-    from chartgate_sandbox.seed import seed as load
+    from chartgate_sandbox.manifest.file import beside, write_manifest
     from chartgate_sandbox.seed_medplum import save_credentials, set_up_medplum
+    from chartgate_sandbox.synthea import run_synthea
 
-    if (source and patients) or not (source or patients or medplum_setup):
-        raise click.UsageError("Give either --from PATH or --generate N.")
-    if save_patient and not (source or patients):
-        raise click.UsageError("--save-patient needs --from PATH or --generate N.")
-    credentials = None
-    if token_url or client_id or client_secret_file or medplum_setup:
-        credentials = _credentials(token_url, client_id, client_secret_file)
-        if medplum_setup:
-            credentials = set_up_medplum(url, credentials, wait_s=wait)
-            save_credentials(credentials, medplum_setup)
-            click.echo(f"The project's client is in {medplum_setup}.", err=True)
-    if source:
-        resources = read_resources(source)
-    elif patients:
-        resources = generate(patients, random_seed)
-    else:
+    sources = sum(map(bool, (source, patients, synthea)))
+    if sources > 1 or not (sources or medplum_setup):
+        raise click.UsageError("Give either --from PATH or --generate N or --synthea N.")
+    if (save_patient or manifest) and not sources:
+        raise click.UsageError("--save-patient and --manifest need --from, --generate or --synthea.")
+    if synthea_jar and not synthea:
+        raise click.UsageError("--synthea-jar needs --synthea N.")
+    if keep_files and not (patients or synthea):
+        raise click.UsageError("--keep-files needs --generate N or --synthea N.")
+    database = Path(target) if "://" not in target and target.lower().endswith(".db") else None
+    signs_in = token_url or client_id or client_secret_file or medplum_setup
+    if database and signs_in:
+        raise click.UsageError("A sandbox database has no sign-in.")
+    for new in (database, keep_files, manifest):
+        if new and not new.parent.is_dir():
+            raise SetupError(f"Cannot write {new}: there is no folder {new.parent}.")
+    for new in (database, keep_files):
+        if new and new.exists():
+            raise SetupError(f"{new} exists already. Delete it, or choose another name.")
+
+    credentials = _credentials(token_url, client_id, client_secret_file) if signs_in else None
+    if credentials and medplum_setup:
+        credentials = set_up_medplum(target, credentials, wait_s=wait)
+        save_credentials(credentials, medplum_setup)
+        click.echo(f"The project's client is in {medplum_setup}.", err=True)
+    if not sources:
         return
 
-    seeded = load(resources, url, credentials=credentials, wait_s=wait, progress=True)
+    with ExitStack() as stack:
+        if source:
+            cohort = Cohort(source)
+        elif patients and not (keep_files or manifest or database):
+            # Nothing will read the raw files, and a container may have nowhere to put them.
+            cohort = Cohort(Path(), generate(patients, random_seed))
+        else:
+            folder = keep_files or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chartgate-")))
+            folder.mkdir(exist_ok=True)
+            if synthea:
+                cohort = Cohort(run_synthea(synthea, random_seed, folder, synthea_jar))
+            else:
+                cohort = Cohort.generated(patients or 0, random_seed, folder)
+        ids = _into_sandbox(cohort, database) if database else _into_server(cohort, target, credentials, wait)
+        if manifest := manifest or (database and beside(database)):
+            write_manifest(cohort.files, manifest)
+            click.echo(f"The manifest is in {manifest}.", err=True)
+    if save_patient:
+        _save_patient(ids, save_patient)
+
+
+def _into_sandbox(cohort: "Cohort", path: Path) -> list[str]:
+    from chartgate_sandbox.loading import contents
+
+    with closing(cohort.load(path)) as database:
+        click.echo(contents(database))
+        return [key for key, _ in database.at(database.positions("Patient")[:1])]
+
+
+def _into_server(cohort: "Cohort", url: str, credentials: "Credentials | None", wait: int) -> list[str]:
+    from chartgate_sandbox.seed import seed as load
+
+    seeded = load(cohort.records, url, credentials=credentials, wait_s=wait, progress=True)
     for source_id, server_id in seeded.patients.items():
         click.echo(f"{server_id}\t{source_id}")
     unchanged = len(seeded.locations) - seeded.written
@@ -95,8 +169,7 @@ def seed(
             f"such as {quoted(seeded.unresolved[0])}. Those references are kept as text, in an extension.",
             err=True,
         )
-    if save_patient:
-        _save_patient(list(seeded.patients.values()), save_patient)
+    return list(seeded.patients.values())
 
 
 def _save_patient(server_ids: list[str], path: Path) -> None:

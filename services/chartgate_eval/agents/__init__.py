@@ -1,0 +1,1 @@
+"""Who answers: a script or a model."""

@@ -1,0 +1,1 @@
+"""The results, as JSON, as a page, and for a blind review."""
