@@ -1,5 +1,6 @@
 # Your own rules. They can only narrow what the shipped rules allow. The compose
 # stack checks each saved edit and then puts it in force, without a restart.
+# `chartgate policy init` adds a rule with its test, or with --example a whole policy.
 package chartgate.site
 
 # Refuse a kind of query:

@@ -1,7 +1,10 @@
+import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
+import psutil
 import pytest
 from aiohttp import web
 
@@ -37,7 +40,7 @@ async def test_sidecar_needs_its_token(start, opa):
     assert code_of(await (await start(opa_url=opa.url, opa_token=opa.token)).search("Observation")) is None
 
 
-async def test_replaced_bundle_must_pass_the_probes(start, settings, fhir, tmp_path):
+async def test_replaced_bundle_must_pass_the_probes(start, settings, fhir, tmp_path, caplog):
     folder = shutil.copytree(SHIPPED / "chartgate", tmp_path / "bundle")
     agent = await start(bundle_dir=str(folder))
     fhir.add(observation("own"), observation("theirs", "q"))
@@ -46,12 +49,8 @@ async def test_replaced_bundle_must_pass_the_probes(start, settings, fhir, tmp_p
     rules = folder / "record" / "ownership.rego"
     rules.write_text(rules.read_text().replace("record.subject == _patient", "true"))
 
-    async def refused():
-        result = await agent.search("Observation")
-        assert "theirs" not in agent.text
-        return code_of(result) == "policy_unavailable"
-
-    await eventually(refused)
+    await eventually(lambda: "does not refuse another patient" in caplog.text)
+    assert ids(await agent.search("Observation")) == ["own"]
     with pytest.raises(SetupError, match="does not refuse another patient"):
         await Gateway(settings(bundle_dir=str(folder))).__aenter__()
 
@@ -89,7 +88,7 @@ async def test_site_rules_narrow(start, fhir, site):
         ("package chartgate.query\n_permitted := true", "package chartgate.site"),
         ("package chartgate.site\ndeny_query contains", "site.rego"),
         ("package chartgate.site\ndeny_query := true", "conflicting"),
-        ('package chartgate.site\nx := http.send({"url": input.patient})', "http.send"),
+        ('package chartgate.site\n_x := http.send({"url": input.patient})', "http.send"),
     ],
 )
 async def test_unsound_site_policy_stops_start_up(settings, tmp_path, text, cause):
@@ -119,11 +118,12 @@ async def test_edit_reaches_old_cursors_and_handles(start, fhir, site):
     assert agent.audit()[0]["revision"] != agent.audit()[-1]["revision"]
 
 
-async def test_broken_edit_keeps_the_last_good_policy(start, fhir, site, caplog):
+@pytest.mark.parametrize("edit", ["deny_record contains", 'deny_query contains "x" if to_number(input.tool)'])
+async def test_broken_edit_keeps_the_last_good_policy(start, fhir, site, caplog, edit):
     agent = await start(policy_dir=site(NO_HIV))
     fhir.add(observation("a"), observation("hiv", code=loinc("7917-8")))
 
-    site("deny_record contains")
+    site(edit)
 
     await eventually(lambda: "Policy edit refused" in caplog.text)
     assert ids(await agent.search("Observation")) == ["a"]
@@ -141,3 +141,12 @@ async def test_killed_opa_comes_back(start, fhir):
         return code_of(await agent.search("Observation")) is None
 
     await eventually(recovered)
+
+
+async def test_own_opa_says_nothing_of_its_decisions(agent, opa):
+    await agent.search("Observation")
+    process = psutil.Process(opa.pid)
+    config = json.loads(Path(process.cwd(), "config.json").read_text())
+    assert config.keys() == {"services", "bundles"}  # No decision_logs, and no status reports.
+    assert {"--log-level=error", "--skip-version-check"} <= set(process.cmdline())
+    assert "Observation" not in opa.last_words

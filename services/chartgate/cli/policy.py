@@ -7,12 +7,14 @@ from pathlib import Path
 import click
 
 from chartgate.cli.options import Address, address, config_option, run, start_logging, until_stopped
+from chartgate.cli.policy_files import build, init, test
+from chartgate.cli.policy_trials import diff, explain
 from chartgate.errors import SetupError
 
 
-@click.group()
+@click.group(commands=[init, test, build, explain, diff])
 def policy() -> None:
-    """Work with the Rego rules."""
+    """Write, test, compare and serve the Rego rules."""
 
 
 @policy.command()
@@ -47,11 +49,7 @@ async def _serve(http: Address, token: str, config: Path | None) -> None:
     from chartgate.policy.programs import find_opa
     from chartgate.settings import Settings
 
-    settings = Settings.load(config)
-    folders = (
-        Path(name).expanduser() if name else None for name in (settings.policy_dir, settings.bundle_dir)
-    )
-    bundles = BundleServer(PolicySource(*folders), await find_opa(), token)
+    bundles = BundleServer(PolicySource.from_settings(Settings.load(config)), await find_opa(), token)
     # Started first, so that a signal during the first check is a clean stop too.
     stopped = asyncio.create_task(until_stopped())
     async with bundles.running(*http) as url:

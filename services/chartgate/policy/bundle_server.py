@@ -11,7 +11,9 @@ from aiohttp import web
 
 from chartgate.errors import SetupError
 from chartgate.listening import listening
-from chartgate.policy.bundle import Bundle, PolicySource, policy_files
+from chartgate.policy.bundle import Bundle, PolicySource
+from chartgate.policy.check import checked
+from chartgate.policy.folders import visible_files
 
 LOOK_EVERY_S = 0.25
 LONG_POLL_S = 30
@@ -34,7 +36,7 @@ class BundleServer:
     async def running(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
         """Yield the URL below which `bundle.tar.gz` and `metrics` are served."""
         state = self._folder_state()
-        self._activate(await self._source.checked(self._opa))
+        self._activate(await checked(self._source, self._opa))
         app = web.Application()
         app.router.add_get("/bundle.tar.gz", self._serve)
         app.router.add_get("/metrics", self._metrics)
@@ -92,15 +94,19 @@ class BundleServer:
 
     async def _reload(self) -> None:
         try:
-            self._activate(await self._source.checked(self._opa))
+            self._activate(await checked(self._source, self._opa))
             log.info("Policy revision %s passed its check", self.revision)
         except (SetupError, OSError) as error:
             self.last_edit_ok = False
             log.error("Policy edit refused; revision %s stays in force. %s", self.revision, error)
+        except Exception:
+            # Were this task to end, no later edit would apply, and nothing would say so.
+            self.last_edit_ok = False
+            log.exception("Policy edit refused; revision %s stays in force. Its check failed", self.revision)
 
     def _folder_state(self) -> object:
         try:
-            stats = {path: path.stat() for folder in self._source.editable for path in policy_files(folder)}
+            stats = {path: path.stat() for folder in self._source.editable for path in visible_files(folder)}
         except OSError:
             return None
         return {path: (stat.st_ino, stat.st_ctime_ns, stat.st_size) for path, stat in stats.items()}

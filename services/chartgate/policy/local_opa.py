@@ -11,10 +11,12 @@ from pathlib import Path
 
 import orjson
 
+from chartgate.errors import SetupError
 from chartgate.policy.bundle import PolicySource
 from chartgate.policy.bundle_server import LONG_POLL_S, BundleServer
 from chartgate.policy.programs import find_opa
 
+START_S = 20
 RESTART_AFTER_S = 0.2
 # The shell becomes OPA. Its child waits for our end of stdin to close, which even `kill -9` does.
 _END_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; rm -rf "$CLEAN_UP"; kill -9 0) 2>/dev/null & exec "$@"'
@@ -46,6 +48,14 @@ class LocalOpa:
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self._port}"
+
+    async def until_active(self) -> None:
+        try:
+            async with asyncio.timeout(START_S):
+                while not self.bundles.activated:
+                    await asyncio.sleep(0.01)
+        except TimeoutError:
+            raise SetupError(f"OPA did not start. {self.last_words}".strip()) from None
 
     async def supervise(self) -> None:
         while True:

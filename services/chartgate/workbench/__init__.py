@@ -1,0 +1,1 @@
+"""Writing, testing and comparing site policies: what `chartgate policy` does."""
