@@ -36,9 +36,11 @@ _objections[type] := reasons if {
 	reasons := query.objections with input.query as search
 }
 
+default _about_the_patient := set()
+
 # A clinician who names no patient is asked about as "any". What is then held against every type alike,
 # such as not being on a panel, is about that stand-in and not about the types.
 _about_the_patient := intersection({reasons | some reasons in _objections}) if {
 	input.caller.access == "clinician"
 	input.patient == "any"
-} else := set()
+}

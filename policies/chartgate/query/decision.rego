@@ -18,7 +18,8 @@ decision := {"allow": true, "reason": "allowed"} if {
 	permitted
 	scopes.cover_query
 	count(objections) == 0
-	_terms_met
+	_private_enough
+	_spares_removed
 } else := object.union({"allow": false}, _refusal) if {
 	not permitted
 } else := scopes.refusal if {
@@ -31,13 +32,13 @@ decision := {"allow": true, "reason": "allowed"} if {
 
 # METADATA
 # description: What the site and de-identification hold against a query that is otherwise permitted.
-objections := _site_reasons | privacy.deny_query
+objections := _site_reasons if {
+	input.privacy == "full"
+} else := _site_reasons | privacy.deny_query
 
-_terms_met if {
-	_private_enough
+_spares_removed if {
 	not site_rules.has_removals
 } else if {
-	_private_enough
 	is_set(site_rules.removals)
 	count(_params_on_removed) == 0
 }

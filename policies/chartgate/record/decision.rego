@@ -10,7 +10,9 @@ import data.chartgate.site_rules
 # METADATA
 # description: Undefined, which releases nothing, when a site's denial does not say which record it means.
 # entrypoint: true
-decision := {"verdicts": [_verdict(index, record) | some index, record in input.records]} if {
+decision := {"verdicts": _verdicts} if {
+	_only_shipped_rules_apply
+} else := {"verdicts": _verdicts} if {
 	is_set(site_rules.removals)
 
 	every denial in site_rules.record_denials {
@@ -19,9 +21,21 @@ decision := {"verdicts": [_verdict(index, record) | some index, record in input.
 	}
 }
 
+_verdicts := [_verdict(index, record) | some index, record in input.records]
+
 _site_reasons[denial.index] contains denial.reason if some denial in site_rules.record_denials
 
+# The usual call, decided with the least work.
+_only_shipped_rules_apply if {
+	scopes.everything
+	not site_rules.has_record_rules
+}
+
 _verdict(index, record) := verdict if {
+	_only_shipped_rules_apply
+	_unrestricted(record)
+	verdict := _release(record)
+} else := verdict if {
 	not _site_reasons[index]
 	not _drug_unknown_to_site_rules(record)
 	_unrestricted(record)

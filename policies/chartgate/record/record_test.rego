@@ -103,7 +103,7 @@ test_a_binary_needs_an_own_record_and_no_other_owner if {
 }
 
 test_unresolved_drug_is_withheld_where_the_site_has_record_rules if {
-	verdict({"unresolved_medication": true}) == own
-	verdict({"unresolved_medication": true}) == withheld("medication_unresolved")
-		with data.chartgate.site.deny_record as set()
+	unresolved := {"unresolved_medication": true}
+	verdict(unresolved) == own
+	verdict(unresolved) == withheld("medication_unresolved") with data.chartgate.site.deny_record as set()
 }

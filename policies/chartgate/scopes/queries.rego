@@ -24,20 +24,24 @@ cover_query if {
 # description: The scope that the query lacks, and the filters with which it would pass, if any would.
 refusal := {"allow": false, "reason": "insufficient_scope", "scope": _missing, "filters": _advice}
 
+default _permission := "s"
+
 # find_patient shows the results of a search, though it asks about each as about a read.
 _permission := "r" if {
 	input.query.interaction in {"read", "document"}
 	not input.tool == "find_patient"
-} else := "s"
+}
 
 _missing := sprintf("%s/%s.%s", [_level, input.query.type, _permission])
+
+default _level := "user"
 
 _level := "patient" if {
 	input.caller.access == "patient"
 } else := "system" if {
 	some scope in input.caller.scopes
 	startswith(scope, "system/")
-} else := "user"
+}
 
 _search_grants := _grants(input.query.type, "s")
 

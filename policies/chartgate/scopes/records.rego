@@ -20,9 +20,9 @@ cover_record(record) if {
 	}
 }
 
-_record_permissions := {"r"} if {
-	config.tool_scopes[input.tool].permission == "r"
-} else := {"r", "s"}
+default _record_permissions := {"r", "s"}
+
+_record_permissions := {"r"} if config.tool_scopes[input.tool].permission == "r"
 
 _passes(record, filter) if {
 	some [system, code] in record.tokens[filter.name]

@@ -9,6 +9,7 @@ import data.chartgate.site
 
 # METADATA
 # description: True whether or not those rules withhold anything in this call.
+# scope: document
 has_record_rules if has_denials
 
 has_record_rules if has_removals
@@ -19,6 +20,7 @@ has_removals if _ = site.remove_element
 
 # METADATA
 # description: A conditional `deidentify` does not show here. The query gate catches that one.
+# scope: document
 has_call_rules if has_removals
 
 has_call_rules if _ = site.hide_tool

@@ -132,10 +132,10 @@ class Policy:
         records, later = await self._ask(
             "record", {**call, "records": probes.STRANGERS_RECORDS}, RecordDecision
         )
-        needs, last = await self._ask("facts", {}, Needs, default={})
+        needs, last = await self._ask("facts", {}, Needs, {})
         if needs.call and revision == last:
             # So that a bad rule shows at start-up and in /readyz, where it holds for every caller.
-            _, last = await self._ask("call", {**call, "tools": []}, CallDecision, default={})
+            _, last = await self._ask("call", {**call, "tools": []}, CallDecision, {})
         if not revision == later == last:
             return await self.probe()
         if query.allow or [v.allow for v in records.verdicts] != [False] * len(probes.STRANGERS_RECORDS):

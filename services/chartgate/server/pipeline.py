@@ -14,6 +14,7 @@ from chartgate.audit.log import AuditLog
 from chartgate.chart.call import Backends, Call, Ledger
 from chartgate.chart.chart import Chart
 from chartgate.chart.refusals import QueryRefused
+from chartgate.clinical.deidentify.pseudonyms import pseudonyms_for
 from chartgate.errors import CallError, did_you_mean, quoted
 from chartgate.fhir import exact_json
 from chartgate.fhir.dates import utc_now
@@ -168,13 +169,18 @@ class Pipeline:
         if tool and request.grant.access == "clinician":
             # That is for later: a hidden tool must not complain of its arguments.
             with suppress(CallError):
-                request.patient = _named_patient(tool, request.arguments.get("patient"))
+                request.patient = self._revealed(_named_patient(tool, request.arguments.get("patient")))
         with ledger.stage("query_gate"):
             terms, ledger.revision = await self._terms(
                 request.grant, request.patient, tool.name if tool else None, request.time
             )
         ledger.flags = terms.flags
         return terms
+
+    def _revealed(self, patient: str | None) -> str | None:
+        """Policy knows patients by their real ids, and has yet to say whether this caller uses pseudonyms."""
+        target = pseudonyms_for(self._backends.secret).reveal(patient) if patient else None
+        return target[1] if target and target[0] == "Patient" else patient
 
     async def _terms(
         self, grant: Grant, patient: str | None, tool: str | None, time: str
@@ -200,7 +206,9 @@ class Pipeline:
         call = Call(self._backends, request.grant, request.patient, tool.name, request.ledger)
         if terms.deidentify:
             call.facts["privacy"] = "deidentified"
-        reply = Reply.of(await tool.run(Chart(call), arguments, budget))
+        chart = Chart(call)
+        request.patient = call.patient or None  # The audit needs the real id behind a pseudonym.
+        reply = Reply.of(await tool.run(chart, arguments, budget))
         if not budget.fits(reply.body, reply.text):
             raise CallError(
                 "over_budget", "The answer does not fit in max_bytes.", "Raise max_bytes, or ask for less."

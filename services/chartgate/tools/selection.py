@@ -104,7 +104,7 @@ class Selection:
         if (self.window.since, self.window.until) != (self._arguments.since, self._arguments.until):
             notes.append(f"Dates: {self.window}.")
         if self._left_out:
-            notes.append(f"Left out: {', '.join(f'{n} {why}' for why, n in self._left_out.items())}.")
+            notes.append(f"Left out: {', '.join(f'{n} {why}' for why, n in sorted(self._left_out.items()))}.")
         if self._straddling:
             notes.append(f"{self._straddling} included may lie partly outside the dates.")
         if self._nameless and self._arguments.text:
@@ -141,7 +141,7 @@ class Selection:
     def _how_matched(self) -> str:
         if not (self._matched and self._arguments.text):
             return ""
-        ranked = sorted(self._matched.items(), key=lambda item: (item[0][0], -item[1]))
+        ranked = sorted(self._matched.items(), key=lambda item: (item[0][0], -item[1], item[0][1]))
         counts: Counter[str] = Counter()
         for (how, label), count in ranked:
             counts[f"{_short(label.name)} by {how}"] += count
@@ -149,7 +149,9 @@ class Selection:
 
     def _others(self) -> str:
         """Near codes, when nothing matched; longer names, when an exact one was asked for."""
-        held = [label for label, _ in self._unmatched.most_common() if label.name]
+        # Ties must not go by arrival: withheld records change which search ends first.
+        ranked = sorted(self._unmatched.items(), key=lambda item: (-item[1], item[0]))
+        held = [label for label, _ in ranked if label.name]
         if self._matched or self._left_out:
             if '"' not in self._arguments.text:
                 return ""
