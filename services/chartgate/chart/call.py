@@ -12,7 +12,7 @@ from chartgate.identity.grant import Grant
 from chartgate.policy.client import Policy
 from chartgate.policy.facts import call_facts
 from chartgate.settings import Settings
-from chartgate.store.memory import MemoryStore
+from chartgate.store.interface import Store
 from chartgate.upstream.client import FhirServer
 from chartgate.upstream.profile import GENERIC
 
@@ -22,7 +22,7 @@ class Backends:
     settings: Settings
     server: FhirServer
     policy: Policy
-    store: MemoryStore
+    store: Store
     secret: bytes = b""
     turns: Turns = field(default_factory=Turns)
 

@@ -34,8 +34,8 @@ from chartgate.tools.arguments import Arguments
 NAMES_IN_A_NOTE = 5
 LONGEST_NAME = 60
 
-Text = Annotated[str, Meta(description='Words, such as a1c; a|b for either; "quoted" for an exact name')]
-Since = Annotated[str, Meta(description="Such as 2024-03, 90 days ago, last year")]
+Text = Annotated[str, Meta(description='Words, as in a1c; a|b for either; "quoted" for an exact name')]
+Since = Annotated[str, Meta(description="As in 2024-03, 90 days ago, last year")]
 
 # A server's date search misses undated records, and those that are dated by a second element (`issued`).
 # Its code search misses components and referenced drugs. So it is only asked for dates that must be there.
