@@ -21,15 +21,13 @@ class Arguments(msgspec.Struct, kw_only=True):
 
 A = TypeVar("A", bound=Arguments)
 
-ResourceType = Annotated[str, Meta(description="FHIR type, such as Observation", max_length=64)]
+ResourceType = Annotated[str, Meta(description="FHIR type, as in Observation", max_length=64)]
 Format = Literal["compact", "fhir"]
-Fields = Annotated[
-    list[str], Meta(description='Only these elements, such as ["value", "component[0:5].code"]')
-]
+Fields = Annotated[list[str], Meta(description='Only these elements, as in ["value", "component[0:5].code"]')]
 PageSize = Annotated[int, Meta(ge=1, le=200)]
 Params = Annotated[
     list[str],
-    Meta(description='FHIR search parameters, such as ["code=4548-4", "date=ge2024", "_sort=-date"]'),
+    Meta(description='FHIR search parameters, as in ["code=4548-4", "date=ge2024", "_sort=-date"]'),
 ]
 
 
