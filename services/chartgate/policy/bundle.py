@@ -18,7 +18,7 @@ from chartgate.settings import Settings
 SHIPPED = Path(__file__).parent / "shipped"
 ROOTS = ["chartgate", "site", "system/authz"]
 
-_IN_BUNDLE = re.compile(r"(?<!\S)(?:bundle\.tar\.gz)?/?(site|chartgate)/")
+_IN_BUNDLE = re.compile(r"(?<!\S)(?:bundle\.tar\.gz)?/?(site|chartgate)/([^\s:]*)")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,13 @@ class PolicySource:
     def with_paths(self, text: str) -> str:
         """The text with the real path of each file that it names as a bundle does."""
         folders = {"site": self.site, "chartgate": self.replacement or (SHIPPED / "chartgate").resolve()}
-        return _IN_BUNDLE.sub(lambda found: f"{folders[found[1]] or found[1]}/", text)
+
+        def real(found: re.Match[str]) -> str:
+            path = Path(folders[found[1]] or found[1], found[2])
+            was_renamed = path.stem == "data" and not path.exists()
+            return f"{path.parent}{path.suffix}" if was_renamed else str(path)
+
+        return _IN_BUNDLE.sub(real, text)
 
     def read(self) -> Bundle:
         """Unchecked: see `check.checked`."""

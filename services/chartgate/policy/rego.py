@@ -48,7 +48,7 @@ def parse(opa: Path, name: str, source: bytes) -> Json:
     done = run_opa(opa, *arguments, files={name: source})
     if done.returncode:
         # The same again, as sentences.
-        opa_output(opa, "parse", name, files={name: source})
+        opa_output(opa, "check", name, files={name: source})
     module: Json = orjson.loads(done.stdout)
     return module
 
