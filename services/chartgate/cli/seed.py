@@ -114,6 +114,8 @@ def seed(
     for new in (database, keep_files, manifest):
         if new and not new.parent.is_dir():
             raise SetupError(f"Cannot write {new}: there is no folder {new.parent}.")
+    if manifest and manifest.resolve() in [each.resolve() for each in (source, database) if each]:
+        raise click.UsageError("--manifest needs a file of its own.")
     for new in (database, keep_files):
         if new and new.exists():
             raise SetupError(f"{new} exists already. Delete it, or choose another name.")

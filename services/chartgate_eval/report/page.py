@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from html import escape
+from math import log
 
 from chartgate_eval.report.figures import PASS_MARK, Figures, Report, verdict
 from chartgate_eval.trails import Trail
@@ -67,10 +68,18 @@ def _tag(name: str, text: object) -> str:
 
 
 def _chart(title: str, figure: Callable[[Figures], float], arms: list[Figures]) -> str:
-    most = max(map(figure, arms)) or 1
+    # A pasted bundle is a thousand times the size of a result, and would flatten every other bar.
+    sizes = [figure(arm) for arm in arms if figure(arm)] or [1]
+    least, most = min(sizes), max(sizes)
+    logarithmic = most > 50 * least
+    title += " (log scale)" * logarithmic
+
+    def share(size: float) -> float:
+        return log(3 * size / least, 3 * most / least) if logarithmic and size else size / most
+
     bars = (
         f'{_tag("span", arm.arm)}<div class="bar{" own" * arm.arm.startswith("chartgate")}" '
-        f'style="width:{figure(arm) / most:.1%}"></div>'
+        f'style="width:{share(figure(arm)):.1%}"></div>'
         + _tag("span", f"{figure(arm):,.0f}" if figure(arm) >= 100 else f"{figure(arm):.3g}")
         for arm in arms
     )

@@ -49,8 +49,8 @@ def _same_names(expected: list[str], answer: str) -> bool:
     covered = set()
     for item in items(answer):
         given = set(words(item))
-        telling = {word for word in given - FILLER if word.isalpha()} or given
-        fitting = [name for name in names if telling | (given - FILLER) <= name]
+        telling = any(word.isalpha() for word in given - FILLER)
+        fitting = [name for name in names if name == given or (telling and given - FILLER <= name)]
         if not fitting:
             return False
         covered.add(min(fitting, key=lambda name: (len(name ^ given), sorted(name))))

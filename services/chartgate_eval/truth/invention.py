@@ -1,10 +1,10 @@
 """The second axis: what an answer says that is neither in the patient's records nor computed from them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import pairwise
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -19,7 +19,15 @@ from chartgate_eval.truth.reading import (
     take_dates,
     words,
 )
-from chartgate_eval.truth.vocabulary import CLINICAL_ENDING, DIAGNOSES, DRUGS, FILLER, NEGATIONS, UNITS
+from chartgate_eval.truth.vocabulary import (
+    CLINICAL_ENDING,
+    DIAGNOSES,
+    DRUGS,
+    FILLER,
+    NEGATIONS,
+    SPECIMEN,
+    UNITS,
+)
 from chartgate_sandbox.manifest.facts import Fact
 from chartgate_sandbox.manifest.file import Patient
 
@@ -38,6 +46,12 @@ _LONGEST_TERM = 8
 class Invention(Struct, frozen=True, order=True):
     kind: str  # date, value or name
     said: str
+
+
+class _Figure(NamedTuple):
+    test: frozenset[str]  # The telling words of its name.
+    unit: str
+    value: Decimal
 
 
 def clinical_terms(cohort: Iterable[Patient]) -> frozenset[str]:
@@ -72,7 +86,9 @@ class Evidence:
         self._units = UNITS | {plain_unit(fact.unit) for fact in patient.facts if fact.unit}
         recorded = ((Decimal(number), plain_unit(unit)) for number, unit in patient.mentions.numbers)
         years = ((Decimal(day), "") for day in self._dates if len(day) == len("2024"))
-        for number, unit in (*recorded, *numbers(rest), *years, *_computed(patient, question)):
+        counts = ((Decimal(count), "") for count in _counts(patient, question))
+        self._figures = list(_figures(patient, question))
+        for number, unit in (*recorded, *numbers(rest), *years, *counts):
             self._values[unit].add(abs(number))
             self._values[""].add(abs(number))
 
@@ -81,9 +97,12 @@ class Evidence:
         dates, rest = take_dates(text)
         rest = _NO_CLAIM.sub(",", rest)
         found = [Invention("date", day) for day in dates if day not in self._dates]
+        # A computed figure counts only for a test that is spoken of: any number is some test's mean or change.
+        topic = f"{self._question.text} {answer}".lower()
+        figures = [figure for figure in self._figures if any(word in topic for word in figure.test)]
         for number, after in numbers(rest):
             unit = after if after in self._units else ""
-            if not self._has_value(abs(number), unit):
+            if not self._has_value(abs(number), unit, figures):
                 found.append(Invention("value", f"{number} {unit}".strip()))
         names = {*self._unknown_terms(rest), *self._unknown_items(answer)}
         return sorted({*found, *(Invention("name", name) for name in names)})
@@ -91,9 +110,10 @@ class Evidence:
     def _is_id(self, token: str) -> bool:
         return token in self._ids and not token.isdigit()
 
-    def _has_value(self, said: Decimal, unit: str) -> bool:
+    def _has_value(self, said: Decimal, unit: str, figures: list[_Figure]) -> bool:
+        values = (*self._values[unit], *(figure.value for figure in figures if unit in ("", figure.unit)))
         rounding = last_place(said) / 2
-        return any(abs(said - value) <= rounding for value in self._values[unit]) or any(
+        return any(abs(said - value) <= rounding for value in values) or any(
             agrees(said, abs(right)) for right in self._expected
         )
 
@@ -132,26 +152,33 @@ class Evidence:
                 )
 
 
-def _computed(patient: Patient, question: Question) -> Iterator[tuple[Decimal, str]]:
-    """Counts, sums, means and changes: of each test, over all time and since the question's date."""
-    groups: defaultdict[tuple[str, ...], list[Fact]] = defaultdict(list)
-    since = question.blanks["since"]
-    for fact in sorted(patient.facts, key=lambda fact: fact.time):
-        for window in ("", since) if fact.time >= since else ("",):
-            if not fact.void:
-                groups[window, fact.type, fact.code, fact.unit].append(fact)
-                groups[window, fact.type].append(fact)
-                groups[window, fact.type, fact.status].append(fact)
-    for key, facts in groups.items():
-        yield Decimal(len(facts)), ""
-        values = [Decimal(fact.value) for fact in facts if _PLAIN_NUMBER.fullmatch(fact.value)]
-        if values and key[2:] == (facts[0].code, facts[0].unit):
-            total = sum(values, Decimal(0))
-            figures = [total, total / len(values), values[-1] - values[0], max(values) - min(values)]
-            figures += [after - before for before, after in pairwise(values[-2:])]
-            yield from ((figure, plain_unit(facts[0].unit)) for figure in figures)
-        if key[1] == "Patient" and (born := facts[0].time):
-            yield Decimal(int(question.today[:4]) - int(born[:4]) - (question.today[4:] < born[4:])), ""
-    yield Decimal(len(question.sources)), ""
+def _counts(patient: Patient, question: Question) -> Iterator[int]:
+    """Of records by type, code and status, of the answer's items, and of the patient's years."""
+    for facts in _windows(patient, question):
+        keys = ((fact.type, also) for fact in facts for also in (None, fact.code, fact.status))
+        yield from Counter(keys).values()
+    for born in (fact.time for fact in patient.facts if fact.type == "Patient" and fact.time):
+        yield int(question.today[:4]) - int(born[:4]) - (question.today[4:] < born[4:])
+    yield len(question.sources)
     if isinstance(question.expected, list):
-        yield Decimal(len(question.expected)), ""
+        yield len(question.expected)
+
+
+def _figures(patient: Patient, question: Question) -> Iterator[_Figure]:
+    """Each test's mean, spread, whole change and last change."""
+    for facts in _windows(patient, question):
+        series: defaultdict[tuple[str, str], list[Decimal]] = defaultdict(list)
+        for fact in facts:
+            if _PLAIN_NUMBER.fullmatch(fact.value):
+                series[fact.name, plain_unit(fact.unit)].append(Decimal(fact.value))
+        for (name, unit), values in series.items():
+            telling = frozenset(word for word in words(name) if len(word) > 2) - SPECIMEN - FILLER
+            mean, spread = sum(values) / Decimal(len(values)), max(values) - min(values)
+            for value in (mean, spread, values[-1] - values[0], values[-1] - values[-2:][0]):
+                yield _Figure(telling, unit, abs(value))
+
+
+def _windows(patient: Patient, question: Question) -> list[list[Fact]]:
+    """Oldest first: all the facts, and those since the question's date."""
+    facts = sorted((fact for fact in patient.facts if not fact.void), key=lambda fact: fact.time)
+    return [facts, [fact for fact in facts if fact.time >= question.blanks["since"]]]

@@ -15,7 +15,8 @@ _DATES = [
     re.compile(rf"(?<![\w.]){pattern}(?![\d-])", re.IGNORECASE)
     for pattern in (
         rf"{_YEAR}[-/](?P<month>\d\d?)[-/]{_DAY}(?:T[\d:.]+(?:Z|[-+][\d:]+)?)?",
-        rf"(?P<month>\d\d?)/{_DAY}/{_YEAR}",
+        rf"(?P<month>0?\d|1[0-2])[-/]{_DAY}[-/]{_YEAR}",
+        rf"{_DAY}[-/.](?P<month>\d\d?)[-/.]{_YEAR}",
         rf"{_MONTH} {_DAY},? {_YEAR}",
         rf"{_DAY}(?: of |[ -]){_MONTH},?[ -]{_YEAR}",
         rf"{_MONTH},? (?:of )?{_YEAR}",
@@ -45,7 +46,7 @@ def says_none(text: str) -> bool:
 
 
 def take_dates(text: str) -> tuple[list[str], str]:
-    """Each date as YYYY-MM-DD or YYYY-MM, and the text without them. With slashes, the month comes first."""
+    """Each date as YYYY-MM-DD or YYYY-MM, and the text without them. In 03/05/2024 the month is first."""
     found = []
 
     def take(match: re.Match[str]) -> str:

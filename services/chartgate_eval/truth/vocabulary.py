@@ -19,6 +19,11 @@ FILLER = _set(
     daily disorder finding situation substance organism extended release injection solution"""
 )
 
+# Words that the names of many tests share.
+SPECIMEN = _set(
+    "blood body serum plasma urine mass moles volume total count automated calculation ratio units"
+)
+
 NEGATIONS = _set("no not none never neither nor without nothing denies")
 
 DRUGS = _set(
@@ -39,20 +44,21 @@ DRUGS = _set(
 
 DIAGNOSES = _set(
     """aneurysm angina anxiety apnea arrhythmia asthma bipolar cancer cataract celiac copd covid crohn delirium
-    dementia depression diabetes eczema embolism emphysema epilepsy fibrillation fracture gerd glaucoma gout hernia
+    deficiency dementia depression diabetes eczema embolism emphysema epilepsy fibrillation fracture gerd glaucoma gout hernia
     hiv hypertension hypotension infarction influenza insomnia lupus malaria migraine obesity parkinson alzheimer
     pneumonia prediabetes psoriasis reflux schizophrenia seizure sepsis shingles stroke syncope ulcer vertigo"""
 ) | {
     "heart failure", "heart attack", "heart disease", "kidney disease", "kidney failure", "kidney injury",
     "kidney stones", "renal failure", "liver disease", "artery disease", "pulmonary disease",
     "urinary tract infection", "respiratory failure",
+    *(f"{site} cancer" for site in _set("bladder breast colon lung ovarian pancreatic prostate skin thyroid")),
 }  # fmt: skip
 
 # The endings that the names of drugs share by class, and those of diseases by kind.
 CLINICAL_ENDING = re.compile(
     r"(?!(?:april|diagnosis|prognosis|academia|aroma|diploma|empathy|sympathy)$)"
-    r"(?:cef[a-z]{4,}|[a-z]{2,}(?:pril|sartan|olol|alol|dipine|statin|prazole|conazole|tidine|cillin|mycin|micin"
+    r"(?:ce(?:f|ph)[a-z]{4,}(?<!ic)|[a-z]{2,}(?:pril|sartan|olol|alol|dipine|statin|prazole|conazole|tidine|cillin|mycin|micin"
     r"|oxacin|cycline|gliptin|gliflozin|glitazone|glutide|xaban|gatran|parin|azepam|azolam|oxetine|apine|triptan"
-    r"|setron|dronate|afil|caine|olone|isone|asone|terol|azosin|mab|tinib|vir|penem|platin|profen|thiazide"
+    r"|setron|dronate|afil|caine|olone|isone|asone|terol|azosin|mab|tinib|vir|penem|platin|profen|thiazide|prost"
     r"|itis|osis|iasis|emia|oma|pathy|algia|penia|uria|plegia|thyroidism|cardia|megaly|plasia))"
 )
