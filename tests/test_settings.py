@@ -1,7 +1,11 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from chartgate import Settings
 from chartgate.errors import SetupError
+from chartgate.settings import SECRETS
 
 USUAL = {"FHIR_URL": "https://fhir.example/r4/", "PATIENT": "Patient/p"}
 
@@ -53,3 +57,10 @@ def test_bad_setting_is_named(names, named):
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1:8080", "[::1]", "HAPI"])
 def test_plain_http_for_loopback_and_private_hosts(host):
     assert load(FHIR_URL=f"http://{host}/fhir", PRIVATE_HOSTS="hapi").fhir_url == f"http://{host}/fhir"
+
+
+def test_the_manual_names_every_setting_and_no_other():
+    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))
+    assert set(re.findall(r"`(\w+)`", first_cells)) == set(Settings.__struct_fields__)
+    assert set(re.findall(r"`(\w+)`†", first_cells)) == set(SECRETS)

@@ -204,8 +204,25 @@ async def test_a_site_can_refuse_the_text_and_allow_the_record(start, fhir, site
 @pytest.mark.parametrize(("rules", "allowed"), [("", True), (RECORD_RULE, False)])
 async def test_record_rules_show_in_an_opa_that_loads_plain_files(site, rules, allowed):
     query = {"interaction": "document", "type": "DocumentReference"}
-    facts = {"caller": {"access": "clinician"}, "patient": "p", "privacy": "full", "query": query}
-    command = [await find_opa(), "eval", "-I", "-f", "raw", "-d", SHIPPED.resolve(), "-d", site(rules)]
+    facts = {
+        "caller": {"access": "clinician", "scopes": ["user/*.rs"]},
+        "patient": "p",
+        "privacy": "full",
+        "query": query,
+    }
+    command = [
+        await find_opa(),
+        "eval",
+        "-I",
+        "-f",
+        "raw",
+        "-d",
+        SHIPPED.resolve(),
+        "--ignore",
+        "examples",
+        "-d",
+        site(rules),
+    ]
     decision = subprocess.check_output(
         [*command, "data.chartgate.query.decision"], input=json.dumps(facts).encode()
     )

@@ -1,8 +1,7 @@
-# METADATA
-# description: |
-#   The rules that a site may add to. They are declared here, empty, so that a
-#   site rule of the wrong kind is a compile error and not a silent allow.
-#   `allow_documents` is in document.rego, and the other hooks are in site_rules.rego.
+# The rules that a site may add to. They are declared here, empty, so that a
+# site rule of the wrong kind is a compile error and not a silent allow.
+# `allow_documents` is in document.rego, and the other hooks are in site_rules.rego.
+# This is no annotation, because a package has only one, and that is the site's.
 package chartgate.site
 
 # METADATA

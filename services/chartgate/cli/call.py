@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from chartgate.cli.options import config_option, run
+from chartgate.cli.options import config_option, run, tool_arguments
 
 
 @click.command()
@@ -18,14 +18,7 @@ def call(tool: str, pairs: tuple[str, ...], config: Path | None) -> None:
 
     A failed call exits with 1. Cursors and handles end with the command.
     """
-    given: dict[str, list[str]] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
-        given.setdefault(name, []).append(value)
-    arguments = {name: values[0] if len(values) == 1 else values for name, values in given.items()}
-    if not run(_call(tool, arguments, config)):
+    if not run(_call(tool, tool_arguments(pairs), config)):
         raise SystemExit(1)
 
 

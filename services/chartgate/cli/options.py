@@ -30,6 +30,17 @@ def address(text: str) -> Address:
     return Address(host.strip("[]") or "127.0.0.1", int(port))
 
 
+def tool_arguments(pairs: tuple[str, ...]) -> dict[str, Any]:
+    """NAME=VALUE pairs. A repeated name gives a list."""
+    given: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
+        given.setdefault(name, []).append(value)
+    return {name: values[0] if len(values) == 1 else values for name, values in given.items()}
+
+
 def run(main: Coroutine[Any, Any, T]) -> T:
     import uvloop
 

@@ -1,11 +1,11 @@
 """`chartgate policy explain` and `diff`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from chartgate.cli.options import config_option, run
+from chartgate.cli.options import config_option, run, tool_arguments
 from chartgate.cli.policy_options import caller_options, file_type, folder_type, patient_id
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def explain(
             raise click.UsageError("--record does not ask the OPA at opa_url. Name its rules with --policy.")
         explanation = run(explain_record(source, caller, record, patient))
     else:
-        explanation = run(explain_call(settings, caller, str(tool), _arguments(pairs)))
+        explanation = run(explain_call(settings, caller, str(tool), tool_arguments(pairs)))
     bundle = source.read()
     # A sidecar may run other rules than those at hand.
     rules = RuleFinder(source, bundle, run(find_opa())) if bundle.revision == explanation.revision else None
@@ -110,13 +110,3 @@ def diff(
         click.echo(line)
     if fail_on_release and any(change.change in (RELEASED, SHOWN) for change in difference.changes):
         raise SystemExit(1)
-
-
-def _arguments(pairs: tuple[str, ...]) -> dict[str, Any]:
-    given: dict[str, list[str]] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
-        given.setdefault(name, []).append(value)
-    return {name: values[0] if len(values) == 1 else values for name, values in given.items()}
