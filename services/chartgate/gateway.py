@@ -55,7 +55,7 @@ class Gateway:
             self.policy = await self._open_policy(stack)
             retained = state.store("retained", settings.retention_bytes)
             backends = Backends(settings, server, self.policy, retained, secret)
-            self._pipeline = Pipeline(backends, self.audit)
+            self._pipeline = Pipeline(backends, self.audit, state)
             self._stack = stack.pop_all()
         return self
 

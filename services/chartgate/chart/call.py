@@ -67,7 +67,8 @@ class Call:
         self.facts = call_facts(grant.facts, patient, tool, self.time, self.settings.privacy)
         self.missing_scopes: dict[str, str] = {}  # By type, of the queries that were refused for it.
         # Nothing in the store can be reached with another grant, or for another patient.
-        self.owner = f"{grant.key}/{self.patient}"
+        # The first part says whose share of the store it takes up.
+        self.owner = f"{grant.caller_key}/{grant.key}/{self.patient}"
 
     @property
     def deidentified(self) -> bool:

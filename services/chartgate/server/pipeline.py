@@ -26,6 +26,7 @@ from chartgate.server.limits import Admission
 from chartgate.server.logs import described
 from chartgate.server.metrics import Metrics
 from chartgate.settings import MIN_RESULT_BYTES
+from chartgate.store.interface import State
 from chartgate.tools.arguments import invalid_argument, parse_arguments
 from chartgate.tools.budget import Budget
 from chartgate.tools.catalog import TOOLS, check_chosen, offered
@@ -68,12 +69,12 @@ class Request:
 
 
 class Pipeline:
-    def __init__(self, backends: Backends, audit: AuditLog) -> None:
+    def __init__(self, backends: Backends, audit: AuditLog, state: State) -> None:
         self.settings = backends.settings
         check_chosen(self.settings.tools)
         self._backends = backends
         self._audit = audit
-        self._admission = Admission(self.settings)
+        self._admission = Admission(self.settings, state)
         self.metrics = Metrics(TOOLS)
 
     async def tools(self, grant: Grant) -> dict[str, Tool]:
@@ -130,7 +131,8 @@ class Pipeline:
 
     async def _answer(self, request: Request) -> Reply:
         try:
-            with self._admission.admit(request.grant.caller):
+            with self._admission.place(request.grant.caller_key):
+                await self._admission.charge(request.grant.caller_key)
                 async with asyncio.timeout(self.settings.timeout_s):
                     return await self._run(request)
         except TimeoutError:
