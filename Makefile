@@ -3,11 +3,12 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test lint test-install test-containers test-hapi test-medplum test-monitoring bench lock
+.PHONY: test-replicas test-kubernetes test-sign-in
 
 demo: .venv/installed
 	$(BIN)/chartgate demo
 
-test: .venv/dev-installed $(BIN)/opa
+test: .venv/dev-installed $(BIN)/opa $(BIN)/valkey-server
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/dev-installed $(BIN)/opa $(BIN)/regal
@@ -15,9 +16,10 @@ lint: .venv/dev-installed $(BIN)/opa $(BIN)/regal
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/opa check --strict --bundle policies
-	$(BIN)/opa test --bundle policies
-	$(BIN)/regal lint policies
+	$(BIN)/opa check --strict --bundle --ignore examples policies
+	$(BIN)/opa test --bundle --ignore examples policies
+	$(BIN)/regal lint --ignore-files '**/examples/**' policies
+	for folder in site-policy policies/examples/*/; do $(BIN)/chartgate policy test $$folder || exit 1; done
 
 # The demo outside the checkout, with the newest dependencies that pyproject.toml allows.
 test-install: .venv/dev-installed
@@ -34,8 +36,24 @@ test-hapi test-medplum: .venv/dev-installed $(BIN)/opa
 test-monitoring: .venv/dev-installed $(BIN)/opa $(BIN)/prometheus $(BIN)/promtool
 	$(BIN)/pytest -q tests/operation/monitoring/check_monitoring.py
 
-bench: .venv/dev-installed
-	$(BIN)/python -m chartgate_eval.bench $(ARGS)
+test-replicas: .venv/dev-installed $(BIN)/opa $(BIN)/valkey-server $(BIN)/nginx
+	$(BIN)/pytest -q tests/replicas/check_replicas.py
+
+test-kubernetes: .venv/dev-installed $(BIN)/opa $(BIN)/valkey-server $(BIN)/kustomize
+	$(BIN)/pytest -q tests/kubernetes/check_manifests.py
+
+test-sign-in: .venv/dev-installed $(BIN)/opa
+	npm install --silent --prefix tests/sign_in/oidc_provider
+	$(BIN)/pytest -q tests/sign_in/check_browser.py
+
+bench: .venv/bench/installed $(BIN)/opa
+	.venv/bench/bin/python -m chartgate_eval.bench $(ARGS)
+
+# The gateway is measured on the same interpreter as its peer.
+.venv/bench/installed: requirements.txt | $(BIN)/peer-python
+	$(BIN)/peer-python -m venv .venv/bench
+	.venv/bench/bin/pip install -q -r requirements.txt -c requirements-dev.txt psutil -e .
+	touch $@
 
 lock: .venv/dev-installed
 	$(BIN)/uv pip compile -q --universal --fork-strategy fewest --no-header --no-annotate pyproject.toml -o requirements.txt
@@ -50,5 +68,6 @@ lock: .venv/dev-installed
 	$(BIN)/pip install -q -r requirements-dev.txt
 	touch $@
 
-$(BIN)/opa $(BIN)/regal $(BIN)/prometheus $(BIN)/promtool: | .venv/installed
+PROGRAMS := opa regal prometheus promtool valkey-server nginx kustomize peer-python
+$(PROGRAMS:%=$(BIN)/%): | .venv/installed
 	$(BIN)/python scripts/link_program.py $@

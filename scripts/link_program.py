@@ -37,6 +37,8 @@ def promtool() -> Path:
 def program(name: str) -> Path:
     if name == "promtool":
         return promtool()
+    if name == "peer-python":
+        return asyncio.run(conda_program("python", "3.12"))
     path = asyncio.run(conda_program(name, VERSIONS[name]))
     # bin/nginx is a wrapper that fails when it is called through a link.
     return path.parents[1] / "sbin/nginx" if name == "nginx" else path

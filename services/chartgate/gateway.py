@@ -7,7 +7,7 @@ import pwd
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from chartgate.audit.log import AuditLog
 from chartgate.chart.call import Backends
@@ -23,7 +23,6 @@ from chartgate.secret import deployment_secret
 from chartgate.server.admin import admin_app
 from chartgate.server.pipeline import Pipeline, Reply, Request
 from chartgate.settings import MIB, NO_PATIENT, Settings
-from chartgate.store.interface import State, StoreUnavailable
 from chartgate.store.opening import open_state
 from chartgate.upstream.client import FhirServer
 
@@ -73,8 +72,7 @@ class Gateway:
     async def serve_admin(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
         """Yield the origin of /healthz, /readyz and /metrics."""
         bundles = self.local_opa.bundles if self.local_opa else None
-        probed = cast(Policy, _PolicyAndStore(self.policy, self._state))
-        app = admin_app(self._pipeline.metrics, probed, self.audit, bundles)
+        app = admin_app(self._pipeline.metrics, self.policy, self.audit, self._state, bundles)
         async with listening(app, host, port, grace_s=0.1) as origin:
             yield origin
 
@@ -132,28 +130,6 @@ async def local_grant(settings: Settings, server: FhirServer, caller: str) -> Gr
     if grant := await saved_grant(settings, server.transport.send):
         return grant
     raise SetupError(NO_PATIENT)
-
-
-class _PolicyAndStore:
-    """What the admin listener probes."""
-
-    def __init__(self, policy: Policy, state: State) -> None:
-        self._policy = policy
-        self._state = state
-
-    @property
-    def revision(self) -> str | None:
-        return self._policy.revision
-
-    async def probe(self) -> None:
-        await self._policy.probe()
-        try:
-            async with asyncio.timeout(1):
-                await self._state.probe()
-        except StoreUnavailable as error:
-            raise PolicyUnavailable(error.cause) from None
-        except TimeoutError:
-            raise PolicyUnavailable("Valkey did not answer") from None
 
 
 async def _first_probe(policy: Policy, opa: LocalOpa) -> None:

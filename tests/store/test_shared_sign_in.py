@@ -22,5 +22,6 @@ async def test_it_holds_on_another_and_an_outage_does_not_pass_for_a_bad_token(s
                 assert ids(await Agent(client).search("Observation")) == ["of-p"]
         await valkey.kill()
         assert await status(other, token) == 503
+        assert (await gate.get(gate.authorize_url())).status == 503
         await valkey.start()
         assert await status(other, token) == 401  # It came back empty.

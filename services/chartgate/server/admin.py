@@ -8,6 +8,7 @@ from chartgate.audit.log import AuditLog
 from chartgate.policy.bundle_server import BundleServer
 from chartgate.policy.client import Policy, PolicyUnavailable
 from chartgate.server.metrics import Metrics
+from chartgate.store.interface import State, StoreUnavailable
 
 # Short, so that a scrape still succeeds while OPA hangs.
 PROBE_S = 2
@@ -15,7 +16,7 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def admin_app(
-    metrics: Metrics, policy: Policy, audit: AuditLog, bundles: BundleServer | None
+    metrics: Metrics, policy: Policy, audit: AuditLog, state: State, bundles: BundleServer | None
 ) -> web.Application:
     """`bundles` is None with a sidecar, whose edits the gateway does not see."""
 
@@ -23,13 +24,13 @@ def admin_app(
         return web.Response(text="Alive.\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        if cause := await _why_not_ready(policy, audit):
+        if cause := await _why_not_ready(policy, audit, state):
             return web.Response(status=503, text=f"Not ready, because {cause}.\n")
         return web.Response(text="Ready.\n")
 
     async def scrape(_: web.Request) -> web.Response:
         body = metrics.exposition(
-            ready=not await _why_not_ready(policy, audit),
+            ready=not await _why_not_ready(policy, audit, state),
             revision=policy.revision,
             edit_refused=bundles is not None and not bundles.last_edit_ok,
         )
@@ -40,7 +41,7 @@ def admin_app(
     return app
 
 
-async def _why_not_ready(policy: Policy, audit: AuditLog) -> str | None:
+async def _why_not_ready(policy: Policy, audit: AuditLog, state: State) -> str | None:
     try:
         async with asyncio.timeout(PROBE_S):
             await policy.probe()
@@ -48,4 +49,8 @@ async def _why_not_ready(policy: Policy, audit: AuditLog) -> str | None:
         return error.cause
     except TimeoutError:
         return f"OPA did not answer within {PROBE_S} s"
+    try:
+        await state.probe()
+    except StoreUnavailable as error:
+        return error.cause
     return None if audit.healthy else "the audit log cannot be written"

@@ -5,16 +5,18 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 
 from chartgate.listening import listening
 from chartgate.server.asgi_bridge import serve_asgi
-from chartgate.server.door import Door
+from chartgate.server.door import RETRY_AFTER_S, Door
 from chartgate.server.pipeline import Pipeline
 from chartgate.server.protocol import GRANT_KEY, mcp_server
 from chartgate.server.splice import splicing
 from chartgate.settings import MIB, Settings
+from chartgate.store.interface import StoreUnavailable
 
 MAX_REQUEST_BYTES = MIB
 # How long calls in flight may go on at a stop. Docker kills a container after 10 s.
@@ -46,7 +48,7 @@ async def serve_http(pipeline: Pipeline, door: Door, host: str, port: int) -> As
     async def count(_: web.Request, response: web.StreamResponse) -> None:
         pipeline.metrics.count_response(response.status)
 
-    app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[_explain_outage])
     app.on_response_prepare.extend([forbid_caching, count])
     app.add_routes(door.routes())
     for path in ("/mcp", "/mcp/"):
@@ -54,6 +56,16 @@ async def serve_http(pipeline: Pipeline, door: Door, host: str, port: int) -> As
     # aiohttp waits twice for a handler before it cancels it.
     async with plain.run(), streaming.run(), listening(app, host, port, grace_s=GRACE_S / 2) as origin:
         yield f"{origin}/mcp"
+
+
+@web.middleware
+async def _explain_outage(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """For the steps of a sign-in, which have no tool result to say it in."""
+    try:
+        return await handler(request)
+    except StoreUnavailable as error:
+        headers = {"Retry-After": str(RETRY_AFTER_S)}
+        raise web.HTTPServiceUnavailable(headers=headers, text=f"{error.message} {error.fix}") from None
 
 
 def _security(settings: Settings, bound_host: str) -> TransportSecuritySettings:
