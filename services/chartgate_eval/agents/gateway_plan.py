@@ -56,6 +56,8 @@ class GatewayPlan:
                 rows = [row for row in rows_of(summary) if row["section"] == section]
             else:
                 rows = await self._rows(tool, status="active", page_size=200)
+            # Both tools also list what the patient says they take, and the summary what may not have ended.
+            rows = [row for row in rows if _is_active(row) and row.get("type") != "MedicationStatement"]
             lists.append(
                 {row["name"] for row in self._citing(rows) if "no known allerg" not in row["name"].lower()}
             )
@@ -97,6 +99,10 @@ class GatewayPlan:
             return None
         row = self._citing(rows[:1])[0]
         return Found(row["time"][:10], (row["value"] or "").partition(";")[0].lstrip("≈"))
+
+
+def _is_active(row: Json) -> bool:
+    return str(row["status"]).startswith("active")
 
 
 def _is_void(row: Json) -> bool:
