@@ -91,7 +91,7 @@ async def test_clients_vanish(settings, fhir):
             waiting.remove(task)
 
     fhir.script("Condition", never)
-    async with rigged(settings(max_waiting_calls=20)) as rig, rig.load():
+    async with rigged(settings(max_waiting_calls=40)) as rig, rig.load():
         for wire in rig.wires:
             for meta in ({}, {"progressToken": 1}):
                 search = {"name": "fhir_search", "arguments": {"resource_type": "Condition"}, "_meta": meta}

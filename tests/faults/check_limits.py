@@ -63,14 +63,15 @@ async def test_limits_on_calls(settings, fhir):
         await go.wait()
         return fhir_response(bundle())
 
-    async with rigged(settings(calls_per_minute=260)) as rig:
+    async with rigged(settings(calls_per_minute=140)) as rig:
         fhir.script("Observation", held_back)
         calls = [asyncio.create_task(rig.call("fhir_search", **SEARCH)) for _ in range(300)]
-        await eventually(lambda: len(rig.received) == 300 - 256, 30)
+        # One caller may take half of the 256 places.
+        await eventually(lambda: len(rig.received) == 300 - 128, 30)
         go.set()
-        assert Counter(map(outcome_of, await asyncio.gather(*calls))) == {"ok": 256, "busy": 44}
+        assert Counter(map(outcome_of, await asyncio.gather(*calls))) == {"ok": 128, "busy": 172}
 
-        burst = await asyncio.gather(*(rig.call("fhir_search", **SEARCH) for _ in range(200)))
+        burst = await asyncio.gather(*(rig.call("fhir_search", **SEARCH) for _ in range(100)))
         assert set(map(outcome_of, burst)) == {"ok", "rate_limited"}
         await asyncio.sleep(0.5)
         assert outcome_of(await rig.call("fhir_search", **SEARCH)) == "ok"
