@@ -6,7 +6,6 @@ import os
 import pwd
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any, Self
 
 from chartgate.audit.log import AuditLog
@@ -114,10 +113,7 @@ class Gateway:
                 # A sidecar may start after us.
                 log.warning("Not ready, and nothing is released, while %s", error.cause)
             return policy
-        folders = (
-            Path(name).expanduser() if name else None for name in (settings.policy_dir, settings.bundle_dir)
-        )
-        self.local_opa = await stack.enter_async_context(local_opa(PolicySource(*folders)))
+        self.local_opa = await stack.enter_async_context(local_opa(PolicySource.from_settings(settings)))
         policy = await stack.enter_async_context(Policy(self.local_opa.url, self.local_opa.token))
         await _first_probe(policy, self.local_opa)
         return policy
