@@ -3,7 +3,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test lint test-install test-containers test-hapi test-medplum test-monitoring bench lock
-.PHONY: test-replicas test-kubernetes test-sign-in
+.PHONY: test-replicas test-kubernetes test-sign-in test-properties test-faults test-conformance test-evaluation fuzz
 
 demo: .venv/installed
 	$(BIN)/chartgate demo
@@ -30,8 +30,27 @@ test-containers: .venv/dev-installed
 	$(BIN)/pytest -q tests/containers
 
 # Each uses the official image where Docker can pull it; else Java and Maven, or Node.
-test-hapi test-medplum: .venv/dev-installed $(BIN)/opa
-	$(BIN)/pytest -q tests/contract --backend $(@:test-%=%)
+test-hapi: .venv/dev-installed $(BIN)/opa
+	$(BIN)/pytest -q tests/contract/test_contract.py tests/contract/check_filters.py --backend hapi
+
+test-medplum: .venv/dev-installed $(BIN)/opa
+	$(BIN)/pytest -q tests/contract --backend medplum
+
+test-properties: .venv/dev-installed $(BIN)/opa
+	PROPERTY_EFFORT=8 $(BIN)/pytest -q tests/properties tests/fuzz
+
+test-faults: .venv/dev-installed $(BIN)/opa
+	$(BIN)/pytest -q tests/faults/check_*.py
+
+test-conformance: .venv/dev-installed $(BIN)/opa
+	$(BIN)/pytest -q tests/conformance/check_*.py
+
+test-evaluation: .venv/dev-installed $(BIN)/opa
+	$(BIN)/pytest -q tests/evaluation/check_full.py
+
+fuzz: .venv/dev-installed
+	$(BIN)/pip install -q --upgrade --target .venv/fuzz -r tests/fuzz/requirements.txt
+	PYTHONPATH=.venv/fuzz $(BIN)/python -m tests.fuzz 20
 
 test-monitoring: .venv/dev-installed $(BIN)/opa $(BIN)/prometheus $(BIN)/promtool
 	$(BIN)/pytest -q tests/operation/monitoring/check_monitoring.py

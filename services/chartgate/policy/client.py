@@ -125,7 +125,7 @@ class Policy:
     async def capabilities(self, call: Json) -> tuple[Capabilities, str]:
         return await self._decide("capabilities", call, Capabilities)
 
-    async def probe(self) -> str:
+    async def probe(self, tries: int = 3) -> str:
         """Check that the policy in force refuses another patient, and return its revision."""
         call = probes.probe_call()
         query, revision = await self._ask("query", {**call, "query": probes.STRANGERS_SEARCH}, QueryDecision)
@@ -137,7 +137,9 @@ class Policy:
             # So that a bad rule shows at start-up and in /readyz, where it holds for every caller.
             _, last = await self._ask("call", {**call, "tools": []}, CallDecision, {})
         if not revision == later == last:
-            return await self.probe()
+            if tries == 1:
+                raise PolicyUnavailable("the policy keeps changing")
+            return await self.probe(tries - 1)
         if query.allow or [v.allow for v in records.verdicts] != [False] * len(probes.STRANGERS_RECORDS):
             self.revision = None
             raise PolicyUnavailable("the policy does not refuse another patient's records")
@@ -176,7 +178,7 @@ class Policy:
             raise PolicyUnavailable("OPA did not answer") from None
         except BadRule as error:
             raise PolicyUnavailable(str(error)) from None
-        except (AttributeError, ValueError):
+        except (AttributeError, ValueError, RecursionError):
             raise PolicyUnavailable(f"OPA gave no well-formed {gate} decision") from None
         revisions = [bundles[name].revision for name in sorted(bundles) if bundles[name].revision]
         return decision, "+".join(revisions)[:200] or UNVERSIONED

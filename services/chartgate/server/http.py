@@ -11,6 +11,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from chartgate.listening import listening
 from chartgate.server.asgi_bridge import serve_asgi
+from chartgate.server.batches import batch_in, serve_batch
 from chartgate.server.door import RETRY_AFTER_S, Door
 from chartgate.server.pipeline import Pipeline
 from chartgate.server.protocol import GRANT_KEY, mcp_server
@@ -38,6 +39,8 @@ async def serve_http(pipeline: Pipeline, door: Door, host: str, port: int) -> As
     async def handle(request: web.Request) -> web.StreamResponse:
         grant = await door.admit(request)
         body = await request.read()
+        if batch := batch_in(request, body):
+            return await serve_batch(splicing(plain.handle_request), request, batch, {GRANT_KEY: grant})
         # An event stream costs more than a plain reply, and only progress needs one.
         manager = streaming if b'"progressToken"' in body else plain
         return await serve_asgi(splicing(manager.handle_request), request, body, {GRANT_KEY: grant})

@@ -155,16 +155,21 @@ class Pipeline:
             terms = await self._settle(request) if asked else _NO_TERMS
             changes = policy.changes
             try:
-                outcome: Reply | CallError = await self._run_tool(request, terms)
-            except CallError as error:
-                outcome = error
-            if changes == policy.changes or not (asked or policy.sets_terms):
-                if isinstance(outcome, CallError):
-                    raise outcome
-                return outcome
+                reply = await self._run_tool(request, terms)
+            except CallError:
+                # Kept in a variable, it would form a cycle that holds all that the call fetched.
+                if self._terms_stand(asked, changes):
+                    raise
+            else:
+                if self._terms_stand(asked, changes):
+                    return reply
             progress, request.ledger = request.ledger.on_progress, Ledger()
             request.ledger.on_progress = progress
         raise PolicyUnavailable("the policy keeps changing")
+
+    def _terms_stand(self, asked: bool, changes: int) -> bool:
+        policy = self._backends.policy
+        return changes == policy.changes or not (asked or policy.sets_terms)
 
     async def _settle(self, request: Request) -> CallDecision:
         ledger, tool = request.ledger, TOOLS.get(request.tool)

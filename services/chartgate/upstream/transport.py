@@ -20,6 +20,8 @@ from chartgate.upstream import failures
 # The share of connections that the caller of the running call may use.
 callers_connections: ContextVar[asyncio.Semaphore | None] = ContextVar("connections", default=None)
 _HALF_CHARACTER = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+# Real records have 25 bytes or more for each value. A reply of tiny ones takes 25 times its size once parsed.
+BYTES_A_VALUE = 16
 
 
 class Reply(NamedTuple):
@@ -73,9 +75,14 @@ class Transport:
                 while size <= limit and (chunk := await response.content.readany()):
                     chunks.append(chunk)
                     size = max(response.content.total_bytes, response.content.total_raw_bytes)
-                if size > limit:
+                body = b"".join(chunks) if size <= limit else b""
+                if size > limit or _has_too_many_values(body, limit // BYTES_A_VALUE):
                     raise failures.too_large(limit)
                 wait = response.headers.get("Retry-After", "")[:6]
-                return Reply(response.status, int(wait) if wait.isdecimal() else 0, b"".join(chunks))
+                return Reply(response.status, int(wait) if wait.isdecimal() else 0, body)
         except aiohttp.ClientError as error:
             raise failures.unreachable(error) from None
+
+
+def _has_too_many_values(body: bytes, most: int) -> bool:
+    return len(body) > most and sum(map(body.count, (b",", b"{", b"["))) > most

@@ -55,6 +55,8 @@ async def read_document(chart: Chart, arguments: DocumentArguments, budget: Budg
         )
     cells = dict(zip(COLUMNS, row(record.resource, (), record.modifiers), strict=True))
     about = {name: cells[name] for name in ("id", "time", "name", "status")} | {"characters": length}
+    if name := cells["name"]:
+        (about["name"],) = Budget(budget.max_bytes // 2).shortened([name])
 
     def build(count: int) -> Json:
         shown, following = _first(pieces, count)
@@ -126,7 +128,7 @@ def _first(pieces: list[Piece], count: int) -> tuple[list[Piece], int | None]:
 
 READ_DOCUMENT = Tool(
     "read_document",
-    "The text of a note or report (plain, HTML, RTF, PDF). To go on, pass next_offset as offset.",
+    "The text of a note or report.",
     DocumentArguments,
     read_document,
 )
