@@ -51,7 +51,7 @@ def a1c(fhir):
         ("count", {}, ["count"], [("5",)]),
         ("count", {"since": "this year"}, ["count"], [("2",)]),
         ("count", {"value": ">7"}, ["unit", "count"], [("%", "2"), ("mmol/mol", "1")]),
-        ("count", {"value": ">=7, <8 %"}, ["count"], [("2",)]),
+        ("count", {"value": ">=7, <8 %", "since": "2023"}, ["count"], [("2",)]),
         ("count", {"value": "<5"}, ["ids"], [("limit",)]),
         ("count", {"group_by": "year"}, ["period", "count"], [("2022", "2"), ("2023", "1"), ("2024", "2")]),
         ("count_distinct", {"text": ""}, ["count_distinct"], [("2",)]),

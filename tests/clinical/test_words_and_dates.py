@@ -2,6 +2,7 @@ import pytest
 
 from chartgate.clinical.labels import Label
 from chartgate.clinical.matching import How, Matcher
+from chartgate.clinical.passages import passages
 from chartgate.clinical.windows import Window
 from chartgate.errors import CallError
 from chartgate.fhir.dates import parse_date
@@ -27,6 +28,41 @@ NOW = "2024-03-31T10:00:00Z"
         ("vitamin k", "Vitamin with potassium", None),
         ('"heparin"', "Heparin Flush", None),
         ('"heparin" | "asthma"', "Asthma (disorder)", How.NAME),
+        ("anticoagulant", "Eliquis 5 MG", How.SYNONYM),
+        ("statin", "Lipitor 20 MG", How.SYNONYM),
+        ("nsaid", "Advil", How.SYNONYM),
+        ("insulin", "Lantus", How.SYNONYM),
+        ("insulin", "NovoLOG FlexPen", How.SYNONYM),
+        ("insulin glargine", "Humalog", None),
+        ("opioid", "Percocet 5/325", How.SYNONYM),
+        ("opioid", "Tylenol", None),
+        ("penicillin", "PCN", How.SYNONYM),
+        ("pcn", "Amoxicillin", How.SYNONYM),
+        ("amoxicillin", "Penicillin V", None),
+        ("sulfa", "Bactrim", How.SYNONYM),
+        ("sulfa", "Morphine sulfate", None),
+        ("potassium", "K", How.SYNONYM),
+        ("potassium", "Vitamin K", None),
+        ("sodium", "NA", How.SYNONYM),
+        ("cancer", "Family history of malignant neoplasm", None),
+        ("family history of cancer", "Family history of malignant neoplasm", How.SYNONYM),
+        ("cancer", "Malignant hypertension", None),
+        ("hypertension", "Portal hypertension", None),
+        ("hypertension", "Essential hypertension", How.WORDS),
+        ("pulmonary hypertension", "Other secondary pulmonary hypertension", How.WORDS),
+        ("hypertension | portal", "Portal hypertension", How.WORDS),
+        ("stroke", "Occlusion of carotid artery without mention of cerebral infarction", None),
+        ("stroke", "Cerebral infarction without residual deficits", How.SYNONYM),
+        ("type 2 diabetes", "Diabetes mellitus without mention of complication, type II", How.SYNONYM),
+        ("type 2 diabetes", "Type 1 diabetes mellitus with stage 2 chronic kidney disease", None),
+        ("ckd stage 2", "Type 1 diabetes mellitus with stage 2 chronic kidney disease", How.SYNONYM),
+        ("BP", "Oxygen [Partial pressure] in Arterial blood", None),
+        ("pulse", "Oxygen saturation in Arterial blood by Pulse oximetry", None),
+        ("pulse ox", "Oxygen saturation in Arterial blood by Pulse oximetry", How.SYNONYM),
+        ("creatinine", "Creatinine renal clearance", None),
+        ("hdl", "Cholesterol non HDL", None),
+        ("non-hdl", "Cholesterol non HDL", How.WORDS),
+        ("heart attack", "Subendocardial infarction", How.SYNONYM),
     ],
 )
 def test_words_as_people_say_them(text, name, how):
@@ -38,6 +74,12 @@ def test_a_code_matches_in_its_own_system_only():
     assert Matcher(code="1-1, http://loinc.org|4548-4").how(label) == How.CODE
     assert Matcher(code="urn:other|4548-4").how(label) is None
     assert Matcher("a1c").how(label) == How.SYNONYM
+    assert Matcher("potassium").how(Label((), (("http://loinc.org", "6298-4"),))) == How.SYNONYM
+
+
+def test_passages_are_found_by_whole_synonyms():
+    assert passages("Takes Coumadin.", "warfarin") == [(0, 15)]
+    assert passages("BP 120/80", "blood pressure") and not passages("Subpleural nodule", "blood pressure")
 
 
 @pytest.mark.parametrize(

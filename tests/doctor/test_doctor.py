@@ -54,6 +54,8 @@ async def test_wrong_setting_gets_its_fix(failures, changes, check, fix):
         ("Patient/p", web.Response(status=401), "sign-in", "fhir_client_id"),
         ("Patient/p", web.Response(status=403), "patient", "fhir_scope"),
         ("Patient/p", {"resourceType": "Patient", "id": "p", "meta": labelled("R")}, "patient", "policy"),
+        ("Observation", web.Response(status=403), "searches", "system/Observation.rs"),
+        ("MedicationRequest", web.Response(status=403), "searches", "system/MedicationRequest.rs"),
         ("Encounter", bundle(next_link="http://a.invalid/Encounter?id=MARKER"), "paging", "fhir_aliases"),
         ("Encounter", bundle(next_link="Encounter?_odd=MARKER"), "paging", "paging_params"),
     ],
@@ -63,6 +65,11 @@ async def test_server_fault_gets_its_fix(failures, fhir, path, reply, check, fix
     found = await failures()
     assert list(found) == [check]
     assert fix in found[check]
+
+
+async def test_a_type_that_the_server_lacks_is_no_failure(failures, fhir):
+    fhir.script("MedicationStatement", web.Response(status=404))
+    assert await failures() == {}
 
 
 async def test_stopped_server_and_broken_policy(failures, site, fhir):

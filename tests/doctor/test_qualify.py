@@ -5,7 +5,7 @@ import pytest
 from chartgate.doctor.examine import examine
 from chartgate.upstream.qualification import qualification_path
 from tests.harness import ids, labelled, observation, reasons
-from tests.upstream.charts import SortingServer, searches, statement
+from tests.upstream.charts import SortingServer, statement
 
 NEWEST_FIRST = [f"o{n:02}" for n in reversed(range(60))]
 
@@ -125,17 +125,3 @@ async def test_damaged_file_is_ignored(server, qualify, start, settings):
     await qualify()
     qualification_path(settings()).write_text('{"format": 2}')
     assert await latest(await start()) == ("o59", "gateway")
-
-
-@pytest.mark.parametrize("evidence", ["gateway", "profile"])
-async def test_latest_for_clinical_tools(server, qualify, settings, evidence):
-    if evidence == "profile":
-        await qualify()
-    async with searches(settings()) as chart:
-        for skipped in (1, 40):
-            wanted = set(NEWEST_FIRST[skipped:])
-            records, scan = await chart.latest(
-                "Observation", (), 2, lambda r, ids=wanted: r.resource["id"] in ids
-            )
-            assert [record.resource["id"] for record in records] == NEWEST_FIRST[skipped : skipped + 2]
-            assert (scan.finished, scan.coverage.constraints["_sort"]) == (True, evidence)

@@ -1,20 +1,22 @@
 """The one door to FHIR, already tied to a grant and a patient."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from chartgate.chart import finding, privacy, query_gate, terminology
 from chartgate.chart.call import Call
 from chartgate.chart.coverage import Coverage
 from chartgate.chart.documents import Document, Documents
 from chartgate.chart.kept import Kept
-from chartgate.chart.paging import Page, release
+from chartgate.chart.paging import Citation, Page, release
+from chartgate.chart.plan import Plan
 from chartgate.chart.query import Query
-from chartgate.chart.record import Original, Record
+from chartgate.chart.record import Record
 from chartgate.chart.record_gate import RecordGate
 from chartgate.chart.refusals import QueryRefused, not_found
 from chartgate.chart.retention import CURSOR, HANDLE, Position, Retention
 from chartgate.chart.scan import Scan
 from chartgate.chart.search import Searches
+from chartgate.chart.server_profile import for_this_server
 from chartgate.errors import CallError
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param
@@ -49,23 +51,16 @@ class Chart:
         """Every matching record, for a tool that selects or computes. The audit has them as counted."""
         return await self._searches.scan(resource_type, params)
 
-    async def latest(
-        self, resource_type: str, params: Sequence[Param], count: int, wanted: Callable[[Record], bool]
-    ) -> tuple[list[Record], Scan]:
-        """The newest matches by `date`, from one small page where the server's order is qualified."""
-        return await self._searches.latest(resource_type, params, count, wanted)
+    async def needs_criteria(self, resource_type: str) -> bool:
+        """Whether this server refuses to search the type by patient alone."""
+        return bool((await for_this_server(self._call, Plan(self._call, resource_type, ()))).missing)
 
     def keep(self, descending: Sequence[bool] = ()) -> Kept:
         return Kept(self._call, self._gate, descending)
 
-    def cite(self, records: Sequence[Record]) -> None:
-        """Enter scanned records in the audit as shown."""
+    def cite(self, records: Iterable[Record | Citation]) -> None:
+        """Enter scanned records in the audit as shown. A tool that must remember many holds their `citation`."""
         release(self._call, records)
-
-    def cite_ids(self, names: Iterable[tuple[str, str]]) -> None:
-        """The same for records of which only the type and the shown id are still held."""
-        stubs = [{"resourceType": kind, "id": self._real_id(kind, id_)} for kind, id_ in names]
-        self.cite([Record(stub, (), (), {}, Original(stub, {})) for stub in stubs])
 
     async def read(self, resource_type: str, id_: str, via: Sequence[tuple[str, str]] = ()) -> Page:
         """`via` leads from an own record to this one, as (type, id) for each step."""

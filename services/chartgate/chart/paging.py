@@ -1,6 +1,6 @@
 """Pages of allowed records, from what is retained and then from the server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +10,16 @@ from chartgate.chart.call import Call
 from chartgate.chart.coverage import Coverage
 from chartgate.chart.feed import Feed
 from chartgate.chart.query_gate import RequestLimit
-from chartgate.chart.record import Original, Record
+from chartgate.chart.record import Record
 from chartgate.chart.record_gate import RecordGate
 from chartgate.chart.retention import CURSOR, HANDLE, Chunk, Position, Retention, unpack
 from chartgate.fhir.references import reference_to
 
 # Retained records are ruled on at least this many at a time.
 MIN_REPLAY = 20
+
+# All that the audit needs of a shown record: its Type/id, and those of the Medications behind it.
+Citation = tuple[str, ...]
 
 
 @dataclass
@@ -77,18 +80,15 @@ class Page:
         return ids
 
 
-def release(call: Call, records: Sequence[Record]) -> None:
+def release(call: Call, records: Iterable[Record | Citation]) -> None:
     """Enter records in the audit as shown."""
     for record in records:
-        call.ledger.released.add(reference_to(record.identified or record.resource))
-        if record.medications:
-            call.ledger.released.update(record.original.medications)
+        call.ledger.released.update(citation(record) if isinstance(record, Record) else record)
 
 
-def citation(record: Record) -> Record:
-    """All that `release` needs of a record, for a tool that must remember many."""
-    name = {key: (record.identified or record.resource)[key] for key in ("resourceType", "id")}
-    return Record(name, record.medications, (), {}, Original(name, record.original.medications))
+def citation(record: Record) -> Citation:
+    name = reference_to(record.identified or record.resource)
+    return (name, *record.original.medications) if record.medications else (name,)
 
 
 async def fill_page(call: Call, gate: RecordGate, position: Position, size: int, feed: Feed | None) -> Page:

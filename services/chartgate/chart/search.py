@@ -1,6 +1,6 @@
 """Starting a search, and going on with one."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -13,7 +13,6 @@ from chartgate.chart.leaders import Leaders
 from chartgate.chart.paging import Page, fill_page
 from chartgate.chart.patient_check import PatientCheck
 from chartgate.chart.plan import Plan
-from chartgate.chart.record import Record
 from chartgate.chart.record_gate import RecordGate
 from chartgate.chart.retention import HANDLE, Position, Retention
 from chartgate.chart.scan import Scan
@@ -32,26 +31,6 @@ class Searches:
 
     async def scan(self, resource_type: str, params: Sequence[Param]) -> Scan:
         return Scan(self._call, self._gate, Plan(self._call, resource_type, params), self._check_patient)
-
-    async def latest(
-        self,
-        resource_type: str,
-        params: Sequence[Param],
-        count: int = 1,
-        wanted: Callable[[Record], bool] | None = None,
-        by: str = "date",
-    ) -> tuple[list[Record], Scan]:
-        """The newest matches that are `wanted`, by a date parameter of the type, and the scan that found them.
-
-        One small page does where the server's order is qualified. Undated records come last.
-        """
-        plan = Plan(self._call, resource_type, [*params, Param("_sort", "", f"-{by}")])
-        leaders = Leaders(plan.sort[0], count, wanted)
-        scan = Scan(self._call, self._gate, plan, self._check_patient, leaders=leaders)
-        async for _ in scan:
-            pass
-        _note_unfinished(scan)
-        return leaders.records, scan
 
     async def first_page(self, resource_type: str, params: Sequence[Param], page_size: int) -> Page:
         call = self._call

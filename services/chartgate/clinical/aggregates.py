@@ -35,6 +35,7 @@ class Entry:
     comparator: str = ""
     unit: str = ""
     true_time: str = ""  # Where `time` is de-identified. It tells ties, and is never shown.
+    citation: tuple[str, ...] = ()  # For the audit.
 
 
 class Row(NamedTuple):

@@ -1,11 +1,12 @@
 """What a concept is called and how it is coded, as a value that can be hashed and so cached."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from chartgate.clinical.drugs import UNRESOLVED, drug_code
 from chartgate.clinical.rows import concepts_of, name_of
-from chartgate.clinical.values import COMMON_SYSTEMS, codings_of, words_of
+from chartgate.clinical.values import COMMON_SYSTEMS, GROUPING_CODES, codings_of, words_of
 from chartgate.fhir.elements import objects
 from chartgate.fhir.exact_json import Json
 
@@ -26,9 +27,11 @@ class Label(NamedTuple):
 
     @property
     def coding(self) -> tuple[str, str]:
-        """The first in a common system, else the first."""
-        common = (pair for pair in self.codes if pair[0] in COMMON_SYSTEMS)
-        return next(common, self.codes[0] if self.codes else ("", ""))
+        """The first in a common system, else the first. A grouping code is the last resort."""
+        for pair in self.codes:
+            if pair[0] in COMMON_SYSTEMS and pair[1] not in GROUPING_CODES:
+                return pair
+        return self.codes[0] if self.codes else ("", "")
 
     @property
     def code(self) -> str:
@@ -41,27 +44,36 @@ class Label(NamedTuple):
 
 def label_of(concept: Any) -> Label:
     """For a CodeableConcept of any shape."""
-    names, codes = [concept.get("text") if type(concept) is dict else None], []
+    parts = [concept.get("text") if type(concept) is dict else None]
     for coding in codings_of(concept):
         if type(coding) is dict:
-            names.append(coding.get("display"))
-            system, code = str(coding.get("system", "")), coding.get("code")
-            if type(code) is str and not system.endswith(NO_CODE_SYSTEMS):
-                codes.append((system, code))
-    return Label(tuple(text for name in names if type(name) is str and (text := name.strip())), tuple(codes))
+            parts += coding.get("system", ""), coding.get("code"), coding.get("display")
+    return _label(*[part if type(part) is str else "" for part in parts])
+
+
+@lru_cache(maxsize=4096)
+def _label(text: str, *parts: str) -> Label:
+    """`parts` has each coding's system, code and display. A chart repeats few concepts many times."""
+    codings = sorted(
+        zip(parts[::3], parts[1::3], parts[2::3], strict=True), key=lambda c: c[1] in GROUPING_CODES
+    )
+    names = map(str.strip, (text, *(display for _, _, display in codings)))
+    codes = ((system, code) for system, code, _ in codings if code and not system.endswith(NO_CODE_SYSTEMS))
+    return Label(tuple(filter(None, names)), tuple(codes))
 
 
 def labels_of(resource: Json, medications: Sequence[Json] = ()) -> list[Label]:
     """All that says what a record is, apart from its components. There is always one: the main one, first."""
-    concepts, kind = concepts_of(resource, medications), str(resource.get("resourceType"))
+    if (kind := str(resource.get("resourceType"))) == "Observation":  # Its name is always that of its code.
+        return [label_of(resource.get("code"))]
+    concepts = concepts_of(resource, medications)
     labels = [label_of(concept) for concept in concepts] or [Label((), ())]
-    if kind != "Observation":  # Its name is always that of its code.
-        name, main = name_of(resource, medications), labels[0]
-        if name and name not in (main.code, UNRESOLVED) and not (concepts and name == words_of(concepts[0])):
-            labels[0] = Label((name, *main.names), main.codes)
-        # A mixture's first concept is an ingredient's, whose code is not the mixture's.
-        if len(medications) > 1 and not drug_code(resource, medications):
-            labels[:1] = [Label(labels[0].names[:1], ()), main]
+    name, main = name_of(resource, medications), labels[0]
+    if name and name not in (main.code, UNRESOLVED) and not (concepts and name == words_of(concepts[0])):
+        labels[0] = Label((name, *main.names), main.codes)
+    # A mixture's first concept is an ingredient's, whose code is not the mixture's.
+    if len(medications) > 1 and not drug_code(resource, medications):
+        labels[:1] = [Label(labels[0].names[:1], ()), main]
     for path in _ALSO_KNOWN_BY.get(kind, ()):
         found = objects(resource, *path)
         labels += [label_of({"coding": [each]} if "code" in each else each) for each in found]

@@ -13,6 +13,16 @@ _ENDING_STATES = {
     "MedicationRequest": {"completed", "stopped", "cancelled"},
     "MedicationStatement": {"completed", "stopped", "not-taken"},
 }
+_NEVER_HAPPENED = ("not-done", "not-taken", "cancelled", "declined")
+
+
+def never_happened(resource: Json) -> str | None:
+    """Why the record is of something that did not take place, or has yet to."""
+    if resource.get("doNotPerform") is True:
+        return DO_NOT_PERFORM
+    status = resource.get("status")
+    is_planned = status == "planned" and resource["resourceType"] == "Encounter"
+    return str(status) if is_planned or status in _NEVER_HAPPENED else None
 
 
 def states_of(resource: Json) -> list[str]:

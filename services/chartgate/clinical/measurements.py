@@ -9,7 +9,15 @@ from typing import Any
 
 from chartgate.clinical.labels import Label, label_of, labels_of
 from chartgate.clinical.rows import time_of
-from chartgate.clinical.values import code_of, join, show_number, show_primitive, show_time, unit_of
+from chartgate.clinical.values import (
+    GROUPING_CODES,
+    code_of,
+    join,
+    show_number,
+    show_primitive,
+    show_time,
+    unit_of,
+)
 from chartgate.fhir.dates import Span, span_of
 from chartgate.fhir.elements import objects, select, texts
 from chartgate.fhir.exact_json import Json
@@ -17,7 +25,7 @@ from chartgate.fhir.numbers import decimal_of
 from chartgate.fhir.words import fold
 
 _UCUM = "http://unitsofmeasure.org"
-_VOID = ("entered-in-error", "refuted")
+VOID = ("entered-in-error", "refuted")
 # The Quantity that stands for a record that is not an Observation.
 _AMOUNTS = {
     "ChargeItem": ("quantity",),
@@ -58,6 +66,8 @@ class Measurement:
     @property
     def reference_range(self) -> tuple[str, str] | None:
         """Low and high of the normal range as written ("" for an open side), if it is in this unit."""
+        if "referenceRange" not in self.holder:
+            return None
         for bounds in objects(self.holder, "referenceRange"):
             ends = [next(iter(objects(bounds, end)), {}) for end in ("low", "high")]
             low, high = ("" if decimal_of(end.get("value")) is None else str(end["value"]) for end in ends)
@@ -71,7 +81,7 @@ def measurements(resource: Json, medications: Sequence[Json] = ()) -> list[Measu
     """The record's own number, then those of its components."""
     kind = str(resource.get("resourceType"))
     if kind == "Observation":
-        holders = [resource, *objects(resource, "component")]
+        holders = [resource, *objects(resource, "component")] if "component" in resource else [resource]
         found = [(holder, label_of(holder.get("code")), _result(holder)) for holder in holders]
     else:
         amounts = select(resource, _AMOUNTS[kind]) if kind in _AMOUNTS else []
@@ -101,19 +111,19 @@ def measurements(resource: Json, medications: Sequence[Json] = ()) -> list[Measu
 @lru_cache(maxsize=4096)
 def identity(label: Label, resource_type: str) -> str:
     """Equal for records of the same test or thing. A drug goes by its name, since each package has a code."""
-    if label.codes and not resource_type.startswith("Medication"):
+    if label.codes and label.code not in GROUPING_CODES and not resource_type.startswith("Medication"):
         return "|".join(label.coding)
     return " ".join(fold(label.name).split())
 
 
 def void_status(resource: Json) -> str | None:
     """`entered-in-error` or `refuted`, if the record says that it should never have been there."""
-    if (status := resource.get("status")) in _VOID:
+    if (status := resource.get("status")) in VOID:
         return str(status)
     if "verificationStatus" in resource or "docStatus" in resource or "lifecycleStatus" in resource:
         states = texts(resource, "verificationStatus", "coding", "code") + texts(resource, "docStatus")
         states += texts(resource, "verificationStatus", "text") + texts(resource, "lifecycleStatus")
-        return next((s for state in states if (s := state.lower().replace(" ", "-")) in _VOID), None)
+        return next((s for state in states if (s := state.lower().replace(" ", "-")) in VOID), None)
     return None
 
 

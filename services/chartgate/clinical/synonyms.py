@@ -11,15 +11,30 @@ class Synonym(NamedTuple):
     said: str = ""  # These find the rest, but are too short or too loose to look for themselves.
     finds: str = ""  # These are found, but are narrower, so they do not find the rest.
     loinc: str = ""
+    unless: str = ""  # Names with these words mean something else.
+    is_class: bool = False  # `finds` lists members, and there are always others.
+
+
+def _drug_class(said: str, members: str, unless: str = "") -> Synonym:
+    return Synonym(said=said, finds=members, unless=unless, is_class=True)
 
 
 _GLUCOSE = 'glucose blood; glucose serum; glucose plasma; glucose capillary; glucose fasting; "glucose"'
 _STATINS = "atorvastatin; simvastatin; rosuvastatin; pravastatin; lovastatin; pitavastatin; fluvastatin"
-_ANTICOAGULANTS = "warfarin; coumadin; apixaban; rivaroxaban; dabigatran; edoxaban; heparin; enoxaparin"
-_BETA_BLOCKERS = "metoprolol; atenolol; carvedilol; bisoprolol; propranolol; labetalol; nebivolol; nadolol"
+_ANTICOAGULANTS = (
+    "warfarin; apixaban; rivaroxaban; dabigatran; edoxaban; heparin; enoxaparin; dalteparin; fondaparinux; "
+    "argatroban; bivalirudin"
+)
+_BETA_BLOCKERS = "metoprolol; atenolol; carvedilol; bisoprolol; propranolol; labetalol; nebivolol; nadolol; esmolol; sotalol"
 _ACE_INHIBITORS = "lisinopril; enalapril; ramipril; captopril; benazepril; perindopril; quinapril"
 _NSAIDS = "ibuprofen; naproxen; diclofenac; ketorolac; meloxicam; celecoxib; indomethacin; aspirin"
-_OPIOIDS = "morphine; oxycodone; hydrocodone; hydromorphone; fentanyl; codeine; tramadol; methadone"
+_OPIOIDS = (
+    "morphine; oxycodone; hydrocodone; hydromorphone; fentanyl; codeine; tramadol; methadone; buprenorphine; "
+    "meperidine; oxymorphone; tapentadol; alfentanil; remifentanil; sufentanil"
+)
+_INSULINS = "glargine; lispro; insulin aspart; detemir; degludec; glulisine; humulin; novolin"
+_PENICILLINS = "penicillin; amoxicillin; ampicillin; piperacillin; nafcillin; oxacillin; dicloxacillin"
+_SULFAS = "sulfa; sulfonamide; sulfamethoxazole; sulfadiazine; sulfasalazine; sulfacetamide"
 
 TESTS = (
     Synonym(
@@ -27,7 +42,7 @@ TESTS = (
         said="hemoglobin a1c; haemoglobin a1c; hb a1c; hgb a1c; glycated haemoglobin",
         loinc="4548-4 4549-2 17856-6 59261-8 41995-2",
     ),
-    Synonym("blood pressure; bp", loinc="85354-9 55284-4 8480-6 8462-4"),
+    Synonym("blood pressure; bp", loinc="85354-9 55284-4 8480-6 8462-4", unless="partial pressure"),
     Synonym("systolic blood pressure; systolic bp; sbp", said="systolic", loinc="8480-6"),
     Synonym("diastolic blood pressure; diastolic bp; dbp", said="diastolic", loinc="8462-4"),
     Synonym(
@@ -36,7 +51,12 @@ TESTS = (
         finds=_GLUCOSE,
         loinc="2339-0 2345-7 15074-8 14749-6 41653-7 1558-6",
     ),
-    Synonym("heart rate; pulse rate", said="pulse; hr; heartbeat", loinc="8867-4"),
+    Synonym(
+        "heart rate; pulse rate",
+        said="pulse; hr; heartbeat",
+        loinc="8867-4",
+        unless='oxygen; o2; spo2; pulse ox; "pulse oximetry"; pulse pressure',
+    ),
     Synonym("respiratory rate; respiration rate; breathing rate", said="rr; resp rate", loinc="9279-1"),
     Synonym("temperature", said="temp; body temperature", loinc="8310-5 8331-1"),
     Synonym(
@@ -52,21 +72,21 @@ TESTS = (
     Synonym("total cholesterol", loinc="2093-3 14647-2"),
     Synonym("triglyceride", said="tg; trig", loinc="2571-8"),
     Synonym(said="lipid; lipid panel", finds="cholesterol; triglyceride; ldl; hdl"),
-    Synonym("creatinine", said="cr; creat", loinc="2160-0 38483-4 14682-9"),
+    Synonym("creatinine", said="cr; creat", loinc="2160-0 38483-4 14682-9", unless="clearance; glomerular"),
     Synonym("egfr; gfr; glomerular filtration rate", loinc="33914-3 62238-1 98979-8"),
     Synonym(said="kidney function; renal function", finds="creatinine; glomerular filtration; egfr"),
     Synonym("bun; urea nitrogen", said="blood urea nitrogen", loinc="3094-0 6299-2"),
     Synonym("inr; international normalized ratio", loinc="6301-6 34714-6"),
     Synonym("tsh; thyrotropin; thyroid stimulating hormone", loinc="3016-3"),
     Synonym("t4; thyroxine"),
-    Synonym("hemoglobin; haemoglobin; hgb", said="hb", loinc="718-7"),
+    Synonym("hemoglobin; haemoglobin; hgb", said="hb", loinc="718-7", unless="a1c"),
     Synonym("hematocrit; haematocrit; hct", loinc="4544-3"),
     Synonym("wbc; leukocyte; white blood cell", said="white count; white cell count", loinc="6690-2"),
     Synonym("rbc; erythrocyte; red blood cell", loinc="789-8"),
     Synonym("platelet; plt", said="platelet count", loinc="777-3"),
     Synonym("cbc; complete blood count; full blood count", loinc="58410-2"),
-    Synonym("potassium", said="k"),
-    Synonym("sodium", said="na"),
+    Synonym("potassium", said="k", finds='"k"', loinc="2823-3 6298-4"),
+    Synonym("sodium", said="na", finds='"na"', loinc="2951-2 2947-0"),
     Synonym("alt; sgpt; alanine aminotransferase", loinc="1742-6"),
     Synonym("ast; sgot; aspartate aminotransferase", loinc="1920-8"),
     Synonym("alp; alkaline phosphatase", said="alk phos", loinc="6768-6"),
@@ -84,13 +104,22 @@ TESTS = (
 )
 
 CONDITIONS = (
-    Synonym("hypertension; high blood pressure; htn", said="high bp", finds="hypertensive"),
+    Synonym(
+        "hypertension; high blood pressure; htn",
+        said="high bp",
+        finds="hypertensive",
+        unless="portal; pulmonary hypertension; intracranial hypertension; ocular hypertension; venous hypertension",
+    ),
     Synonym("diabetes; diabetic", said="dm"),
     Synonym("type 2 diabetes; type ii diabetes; t2dm", said="dm2; t2d"),
     Synonym("type 1 diabetes; type i diabetes; t1dm", said="dm1; t1d"),
     Synonym("hyperlipidemia; high cholesterol", finds="hypercholesterolemia; dyslipidemia"),
-    Synonym("myocardial infarction; heart attack", said="mi", finds="stemi; nstemi"),
-    Synonym("stroke; cerebrovascular accident; cva", finds="cerebral infarction"),
+    Synonym(
+        "myocardial infarction; heart attack", said="mi", finds="stemi; nstemi; subendocardial infarction"
+    ),
+    Synonym(
+        "stroke; cerebrovascular accident; cva", finds="cerebral infarction", unless="heat; stroke volume"
+    ),
     Synonym("atrial fibrillation; afib", said="af; a fib"),
     Synonym("heart failure; chf; cardiac failure"),
     Synonym("coronary artery disease; coronary heart disease; coronary arteriosclerosis", said="cad"),
@@ -100,7 +129,11 @@ CONDITIONS = (
     Synonym("uti; urinary tract infection", finds="cystitis; pyelonephritis"),
     Synonym("gerd; gastroesophageal reflux; esophageal reflux", said="acid reflux"),
     Synonym("dvt; deep vein thrombosis; deep venous thrombosis"),
-    Synonym("cancer; malignant; malignancy", finds="carcinoma; melanoma; lymphoma; leukemia; sarcoma"),
+    Synonym(
+        "cancer; malignant; malignancy",
+        finds="carcinoma; melanoma; lymphoma; leukemia; sarcoma",
+        unless="malignant hypertension; malignant hypertensive; hyperthermia; neuroleptic; screening",
+    ),
     Synonym("depression; depressive"),
     Synonym("anemia; anaemia"),
     Synonym("influenza; flu", said="flu shot; flu vaccine"),
@@ -112,7 +145,7 @@ CONDITIONS = (
 
 DRUGS = (
     Synonym("warfarin; coumadin; jantoven"),
-    Synonym("acetaminophen; paracetamol; tylenol", said="apap"),
+    Synonym("acetaminophen; paracetamol; tylenol", said="apap", finds="percocet; vicodin; norco"),
     Synonym("ibuprofen; advil; motrin"),
     Synonym("naproxen; aleve"),
     Synonym("aspirin; acetylsalicylic acid", said="asa"),
@@ -132,13 +165,42 @@ DRUGS = (
     Synonym("amlodipine; norvasc"),
     Synonym("omeprazole; prilosec"),
     Synonym("sertraline; zoloft"),
-    Synonym("penicillin", said="pcn"),
-    Synonym(said="statin", finds=_STATINS),
-    Synonym(said="blood thinner; anticoagulant", finds=_ANTICOAGULANTS),
-    Synonym(said="beta blocker", finds=_BETA_BLOCKERS),
-    Synonym(said="ace inhibitor", finds=_ACE_INHIBITORS),
-    Synonym(said="nsaid", finds=_NSAIDS),
-    Synonym(said="opioid; opiate", finds=_OPIOIDS),
+    Synonym("dabigatran; pradaxa"),
+    Synonym("edoxaban; savaysa"),
+    Synonym("fondaparinux; arixtra"),
+    Synonym("pravastatin; pravachol"),
+    Synonym("metoprolol; lopressor; toprol"),
+    Synonym("carvedilol; coreg"),
+    Synonym("lisinopril; zestril; prinivil"),
+    Synonym("celecoxib; celebrex"),
+    Synonym("ketorolac; toradol"),
+    Synonym("diclofenac; voltaren"),
+    Synonym("meloxicam; mobic"),
+    Synonym("oxycodone; oxycontin; roxicodone", finds="percocet"),
+    Synonym("hydrocodone", finds="vicodin; norco"),
+    Synonym("hydromorphone; dilaudid"),
+    Synonym("meperidine; pethidine; demerol"),
+    Synonym("buprenorphine; subutex", finds="suboxone"),
+    Synonym("tramadol; ultram"),
+    Synonym("glargine; lantus; basaglar; toujeo", said="insulin glargine"),
+    Synonym("lispro; humalog", said="insulin lispro"),
+    Synonym("insulin aspart; novolog; novorapid"),
+    Synonym("detemir; levemir", said="insulin detemir"),
+    Synonym("degludec; tresiba", said="insulin degludec"),
+    Synonym("amoxicillin; amoxil", finds="augmentin"),
+    Synonym("ampicillin", finds="unasyn"),
+    Synonym("piperacillin", finds="zosyn"),
+    Synonym("sulfamethoxazole", finds="bactrim; septra; cotrimoxazole"),
+    Synonym("penicillin; pcn"),
+    _drug_class("penicillin; pcn", _PENICILLINS),
+    _drug_class("sulfa; sulfa drug; sulfonamide", _SULFAS, unless="sulfate"),
+    _drug_class("insulin", _INSULINS),
+    _drug_class("statin", _STATINS),
+    _drug_class("blood thinner; anticoagulant", _ANTICOAGULANTS),
+    _drug_class("beta blocker", _BETA_BLOCKERS),
+    _drug_class("ace inhibitor", _ACE_INHIBITORS),
+    _drug_class("nsaid", _NSAIDS),
+    _drug_class("opioid; opiate", _OPIOIDS),
 )
 
 ROUTES = (

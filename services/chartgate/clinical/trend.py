@@ -7,6 +7,7 @@ from functools import reduce
 from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
+from chartgate.clinical.labels import Label
 from chartgate.clinical.measurements import Measurement
 from chartgate.clinical.rows import status_of
 from chartgate.clinical.values import join, show_concept, show_number, show_range
@@ -52,6 +53,7 @@ class Series(Generic[Source]):
     code: str = ""
     unit: str = ""
     points: list[Point[Source]] = field(default_factory=list)
+    labels: set[Label] = field(default_factory=set)
     landmarks: Landmarks = field(init=False)
 
     def add(
@@ -69,6 +71,7 @@ class Series(Generic[Source]):
             self.name, self.code, self.unit = map(
                 _short, (measured.label.name, measured.label.code, measured.unit)
             )
+        self.labels.add(measured.label)
         status = status_of(resource, (), modifiers)
         flags = [show_concept(flag) for flag in objects(measured.holder, "interpretation")]
         self.points.append(
@@ -90,6 +93,10 @@ class Series(Generic[Source]):
         dated = sum(point.time is not None for point in self.points)
         first, last = (0, dated - 1) if dated else (None, None)
         self.landmarks = Landmarks(first, last, *self._extremes(range(len(self.points))))
+
+    @property
+    def last_place(self) -> float:
+        return -inf if self.landmarks.last is None else self.points[self.landmarks.last].place
 
     def figures(self) -> Json:
         points = self.points

@@ -20,6 +20,8 @@ COMMON_SYSTEMS = (
     "http://www.nlm.nih.gov/research/umls/rxnorm",
     "http://hl7.org/fhir/sid/cvx",
 )
+# LOINC's codes for vital signs as a whole. Epic lists one before each vital sign's own.
+GROUPING_CODES = ("8716-3", "85353-1")
 
 
 def join(separator: str, pieces: Iterable[str]) -> str:
@@ -66,21 +68,27 @@ def words_of(concept: Any) -> str:
         return ""
     if type(text := concept.get("text")) is str and (text := text.strip()):
         return text
+    of_group = ""
     for coding in codings_of(concept):
         if type(coding) is dict and type(text := coding.get("display")) is str and (text := text.strip()):
-            return text
-    return ""
+            if coding.get("code") not in GROUPING_CODES:
+                return text
+            of_group = text
+    return of_group
 
 
 def code_of(concept: Any) -> str:
     """The bare code of a CodeableConcept's main coding: the first in a common system, else the first."""
-    first = ""
+    first = of_group = ""
     for coding in codings_of(concept):
         if type(coding) is dict and type(code := coding.get("code")) is str:
-            if coding.get("system") in COMMON_SYSTEMS:
+            if code in GROUPING_CODES:
+                of_group = code
+            elif coding.get("system") in COMMON_SYSTEMS:
                 return code
-            first = first or code
-    return first
+            else:
+                first = first or code
+    return first or of_group
 
 
 def codings_of(concept: Any) -> list[Any]:

@@ -88,7 +88,11 @@ def _policy_failure(error: SetupError | PolicyUnavailable) -> Finding:
 async def _examine_server(call: Call, qualify: bool) -> AsyncIterator[Finding]:
     steps = {"server": checks.check_server, "profile": checks.check_profile, "sign-in": checks.check_sign_in}
     if call.patient:
-        steps |= {"patient": checks.check_patient, "paging": checks.check_paging}
+        steps |= {
+            "patient": checks.check_patient,
+            "searches": checks.check_searches,
+            "paging": checks.check_paging,
+        }
     for name, step in steps.items():
         yield (finding := await _within_deadline(name, step(call), call.settings.timeout_s))
         if finding.verdict == "FAIL":

@@ -11,10 +11,12 @@ from chartgate.chart.feed import Bookmark, Feed
 from chartgate.chart.plan import Plan
 from chartgate.chart.query import Query
 from chartgate.chart.record_gate import RecordGate
-from chartgate.chart.refusals import QueryRefused
+from chartgate.chart.refusals import OutOfScope, QueryRefused
+from chartgate.chart.together import together
 from chartgate.doctor.finding import Finding
 from chartgate.errors import CallError
 from chartgate.fhir.elements import objects, texts
+from chartgate.tools.overview.sections import SECTIONS
 from chartgate.upstream.failures import ServerFailure, SignInFailure, invalid_reply
 from chartgate.upstream.qualification import software_of
 from chartgate.upstream.searchset import link_target, read_searchset
@@ -101,6 +103,38 @@ async def check_patient(call: Call) -> Finding:
         detail = "It is linked to another Patient, so every result will be partial."
         return Finding("warn", "patient", detail, "If it was merged, give the id that replaced it.")
     return Finding("ok", "patient", "It exists, and policy releases it.")
+
+
+async def check_searches(call: Call) -> Finding:
+    """The summary's searches. Servers grant access type by type."""
+    plans = [Plan(call, *search) for section in SECTIONS for search in section.searches()]
+    errors = await together(_refusal(call, plan) for plan in plans)
+    refused = {plan.type: error for plan, error in zip(plans, errors, strict=True) if error}
+    if closed := [
+        kind for kind, e in refused.items() if isinstance(e, OutOfScope) or e.code == "server_forbidden"
+    ]:
+        level = "patient" if call.grant.credentials else "system"
+        scopes = " ".join(f"{level}/{kind}.rs" for kind in closed)
+        fix = f"Grant the gateway's client {scopes} (.read in SMART 1) on the server, and check fhir_scope."
+        return Finding("FAIL", "searches", f"No access to {', '.join(closed)}.", fix)
+    if refused:
+        causes = ", ".join(f"{kind} ({error.code})" for kind, error in refused.items())
+        fix = "If that is not meant, check the policy, and that the server has these types."
+        return Finding("warn", "searches", f"The summary will lack {causes}.", fix)
+    return Finding("ok", "searches", "Each type in the summary can be searched.")
+
+
+async def _refusal(call: Call, plan: Plan) -> CallError | None:
+    queries = plan.category_queries().values() if plan.missing else [plan.query(1)]
+    if (query := next(iter(queries), None)) is None:
+        return plan.criteria_required()
+    try:
+        read_searchset(await query_gate.fetch(call, query), plan.type)
+    except (QueryRefused, ServerFailure) as error:
+        if error.code == "server_sign_in":
+            raise
+        return error
+    return None
 
 
 async def check_paging(call: Call) -> Finding:

@@ -3,6 +3,7 @@
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
 
+from chartgate.clinical.matching import SHORTEST_PREFIX, words
 from chartgate.fhir.definitions import search_parameters
 from chartgate.fhir.exact_json import Json
 from chartgate.identity.grant import Grant
@@ -31,17 +32,32 @@ async def complete(params: types.CompleteRequestParams, grant: Grant, call: Call
             body = (await call("find_patient", {"name": typed})).body
             values, more = column(body, "id"), "more_matches" in body["coverage"].get("reasons", ())
         case "test":
-            asked = {"text": typed, "resource_type": "Observation", "page_size": MOST}
-            body = (await call("search_codes", asked | whose)).body
-            # Those without a count are the server's, and would give an empty trend.
-            values = column(body, "name")[: len(column(body, "count"))]
-            more = "rows_cut" in body["coverage"].get("reasons", ())
+            values, more = await _tests(call, typed, whose)
         case "id" | "encounter":
             values, more = await _ids(call, kind, typed, whose)
     values = list(dict.fromkeys(values))
     return types.CompleteResult(
         completion=types.Completion(values=values[:MOST], has_more=more or len(values) > MOST)
     )
+
+
+async def _tests(call: CallTool, typed: str, whose: Json) -> tuple[list[str], bool]:
+    """What the words find, then the names that they begin: search_codes takes short words for whole ones."""
+    started = words(typed)
+    texts = [typed] * bool(started) + ["*"] * (min(map(len, started), default=0) < SHORTEST_PREFIX)
+    found, more = [], False
+    for text in texts:
+        asked = {"text": text, "resource_type": "Observation", "page_size": 200}
+        body = (await call("search_codes", asked | whose)).body
+        # Those without a count are the server's, and would give an empty trend.
+        names = column(body, "name")[: len(column(body, "count"))]
+        found += [name for name in names if text != "*" or _begins(started, name)]
+        more |= "rows_cut" in body["coverage"].get("reasons", ())
+    return found, more
+
+
+def _begins(started: tuple[str, ...], name: str) -> bool:
+    return all(any(word.startswith(start) for word in words(name)) for start in started)
 
 
 async def _ids(call: CallTool, kind: str, prefix: str, whose: Json) -> tuple[list[str], bool]:

@@ -13,7 +13,7 @@ One Selection may serve several scans. Its notes count what passed through `filt
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Annotated
 
 import msgspec
@@ -34,8 +34,8 @@ from chartgate.tools.arguments import Arguments
 NAMES_IN_A_NOTE = 5
 LONGEST_NAME = 60
 
-Text = Annotated[str, Meta(description='Words, as in a1c; a|b for either; "quoted" for an exact name')]
-Since = Annotated[str, Meta(description="As in 2024-03, 90 days ago, last year")]
+Text = Annotated[str, Meta(description='Words; a|b for either; "quoted" for an exact name')]
+Since = Annotated[str, Meta(description="2024-03, 90 days ago, last year")]
 
 # A server's date search misses undated records, and those that are dated by a second element (`issued`).
 # Its code search misses components and referenced drugs. So it is only asked for dates that must be there.
@@ -50,14 +50,14 @@ class SelectionArguments(Arguments, kw_only=True):
 
 
 class Selection:
-    """Void records (entered-in-error, refuted) are left out unless `keep_void`."""
+    """Void records (entered-in-error, refuted) are left out unless `keep_void` has their status."""
 
     def __init__(
         self,
         now: str,
         arguments: SelectionArguments,
         *,
-        keep_void: bool = False,
+        keep_void: Collection[str] = (),
         time_of: Callable[[Json], str | Json | None] = time_of,
     ) -> None:
         self.time_of = time_of
@@ -69,7 +69,7 @@ class Selection:
         self._matched: Counter[tuple[How, Label]] = Counter()
         self._unmatched: Counter[Label] = Counter()
         self._left_out: Counter[str] = Counter()
-        self._nameless = 0
+        self._unnamed = 0
         self._straddling = 0
 
     def params(self, resource_type: str) -> list[Param]:
@@ -93,32 +93,45 @@ class Selection:
         return [each for each in found if self.matcher.how(each.label)]
 
     def covered(self, coverage: Coverage) -> Coverage:
-        """With this selection's constraints added."""
+        """With this selection's constraints added, and partial if it could not judge a record."""
         given = [name for name in SelectionArguments.__struct_fields__ if getattr(self._arguments, name)]
         constraints = coverage.constraints | dict.fromkeys(given, "gateway")
-        return msgspec.structs.replace(coverage, constraints=constraints)
+        coverage = msgspec.structs.replace(coverage, constraints=constraints)
+        return coverage.plus(*["unnamed_records"] * bool(self._unnamed))
 
     def notes(self) -> list[str]:
         """How words and dates were read, what was left out, and near codes if nothing matched."""
-        notes = [self._how_matched(), self._others()]
+        # Ties must not go by arrival: withheld records change which search ends first.
+        ranked = sorted(self._unmatched.items(), key=lambda item: (-item[1], item[0]))
+        held = [label for label, _ in ranked if label.name]
+        otherwise = [label for label in held if self.matcher.means_otherwise(label)]
+        notes = [self._how_matched(), _naming("Left out, as likely to mean something else", otherwise)]
+        notes.append(self._others([label for label in held if not self.matcher.means_otherwise(label)]))
+        if self.matcher.names_a_class:
+            notes.append(
+                "A drug class is matched by a list that is not exhaustive: other members may be missed."
+            )
+        if self._arguments.text and self._arguments.code:
+            notes.append("Records that match either text or code are included.")
         if (self.window.since, self.window.until) != (self._arguments.since, self._arguments.until):
             notes.append(f"Dates: {self.window}.")
         if self._left_out:
             notes.append(f"Left out: {', '.join(f'{n} {why}' for why, n in sorted(self._left_out.items()))}.")
         if self._straddling:
             notes.append(f"{self._straddling} included may lie partly outside the dates.")
-        if self._nameless and self._arguments.text:
-            notes.append(f"{self._nameless} records have a code but no name, so words may miss them.")
+        if self._unnamed:
+            notes.append(f"{self._unnamed} records have no name, or an unresolved drug, and may match too.")
         return [note for note in notes if note]
 
     def _takes(self, record: Record) -> bool:
         resource, match = record.resource, None
         if self.matcher:
-            labels = labels_of(resource, record.medications) + component_labels(resource)
-            if not (match := self.matcher.best(labels)):
+            labels, parts = labels_of(resource, record.medications), component_labels(resource)
+            if not (match := self.matcher.best(labels + parts)):
                 if not void_status(resource):
-                    self._unmatched.update({labels[0], *component_labels(resource)})
-                    self._nameless += not any(label.names for label in labels)
+                    for label in {labels[0], *parts}:
+                        self._unmatched[label] += 1
+                    self._unnamed += self._may_match(record, labels + parts)
                 return False
         if why := self._why_not(record):
             self._left_out[why] += 1
@@ -127,11 +140,21 @@ class Selection:
             self._matched[match] += 1
         return True
 
+    def _may_match(self, record: Record, labels: list[Label]) -> bool:
+        """Whether a record that did not match says too little to be ruled out."""
+        for label in labels:
+            if not record.unresolved_medication and (
+                label.names or (label.codes and not self._arguments.text)
+            ):
+                return False
+        span = span_of(self.time_of(record.resource))
+        return not span or self.window.overlaps(span)
+
     def _why_not(self, record: Record) -> str | None:
         span = span_of(self.time_of(record.resource)) if self.window else None
         if span and not self.window.overlaps(span):
             return "outside the dates"
-        if not self._keep_void and (void := void_status(record.resource)):
+        if (void := void_status(record.resource)) and void not in self._keep_void:
             return void
         if self.window and not span:
             return "undated"
@@ -147,11 +170,8 @@ class Selection:
             counts[f"{_short(label.name)} by {how}"] += count
         return f"Matched: {listed([f'{match} ({count})' for match, count in counts.items()])}."
 
-    def _others(self) -> str:
+    def _others(self, held: list[Label]) -> str:
         """Near codes, when nothing matched; longer names, when an exact one was asked for."""
-        # Ties must not go by arrival: withheld records change which search ends first.
-        ranked = sorted(self._unmatched.items(), key=lambda item: (-item[1], item[0]))
-        held = [label for label, _ in ranked if label.name]
         if self._matched or self._left_out:
             if '"' not in self._arguments.text:
                 return ""
@@ -161,8 +181,12 @@ class Selection:
             lead = "Nothing matched. Near codes on this chart"
         else:
             lead, labels = "Nothing matched. The commonest here", held
-        shown = [f"{_short(each.code)} {_short(each.name) if each.names else ''}".strip() for each in labels]
-        return f"{lead}: {listed(list(dict.fromkeys(shown)))}." if labels else ""
+        return _naming(lead, labels)
+
+
+def _naming(lead: str, labels: Sequence[Label]) -> str:
+    shown = [f"{_short(each.code)} {_short(each.name) if each.names else ''}".strip() for each in labels]
+    return f"{lead}: {listed(list(dict.fromkeys(shown)))}." if labels else ""
 
 
 def _short(name: str) -> str:

@@ -1,12 +1,12 @@
 """fhir_aggregate: scan, select, tally, and answer only if the scan came to its end."""
 
-from collections.abc import Sequence
-
 from chartgate.chart.chart import Chart
 from chartgate.chart.coverage import Coverage
+from chartgate.chart.paging import citation
 from chartgate.chart.retention import ID_LENGTH
 from chartgate.chart.scan import Scan
-from chartgate.clinical.aggregates import Asked, Row
+from chartgate.clinical.aggregates import Asked
+from chartgate.clinical.allergies import Allergies
 from chartgate.errors import CallError
 from chartgate.fhir.dates import parse_date, span_of
 from chartgate.fhir.exact_json import Json
@@ -38,15 +38,12 @@ async def _answer(chart: Chart, arguments: AggregateArguments, budget: Budget) -
     check(arguments, resource_type)
     now = parse_date(chart.now)
     assert now
-    # Whoever names a status gets the records that have it.
-    any_status = any(param.key in _STATUS_PARAMS for param in params)
-    selection = Selection(
-        chart.now, arguments, keep_void=any_status, time_of=dating(arguments, resource_type)
-    )
+    statuses = _named_statuses(params)
+    selection = Selection(chart.now, arguments, keep_void=statuses, time_of=dating(arguments, resource_type))
     check_window(chart, selection.window)
     if chart.deidentified:
         check_precision(arguments)
-    tally = Tally(arguments, resource_type, selection, now=now, any_status=any_status)
+    tally = Tally(arguments, resource_type, selection, now=now, named_statuses=statuses)
     stay = Stay(chart, arguments.encounter, now) if arguments.encounter else None
     scan = await chart.scan(resource_type, [*params, *selection.params(resource_type)])
     scans = [scan]
@@ -56,7 +53,11 @@ async def _answer(chart: Chart, arguments: AggregateArguments, budget: Budget) -
         _require_finished(scans[1])
 
     kept = chart.keep([arguments.op != "first"])
+    allergies = Allergies(chart.now) if resource_type == "AllergyIntolerance" else None
+    named = []
     async for records in scan:
+        if allergies:
+            named += [citation(record) for record in records if allergies.add(record.resource)]
         if stay:
             records = [r for r in records if stay.holds(r, span_of(r.true_time(selection.time_of)))]
         for record in selection.filter(records):
@@ -66,8 +67,13 @@ async def _answer(chart: Chart, arguments: AggregateArguments, budget: Budget) -
 
     coverage = selection.covered(Coverage.of_all([each.coverage for each in scans], chart.time))
     coverage.constraints |= {name: "gateway" for name in _OWN_FILTERS if getattr(arguments, name)}
+    coverage.add(*["threshold_unsettled"] * tally.unsettled)
     rows = tally.rows(Asked(arguments.n, arguments.to, now))
     notes = [*(stay.notes() if stay else ()), *selection.notes(), *tally.notes()]
+    if allergies:
+        # With params, the scan saw only some of them.
+        notes += allergies.notes(found=kept.count > 0) if named or not params else []
+        chart.cite(() if kept.count else named)
     if arguments.op == "elapsed":
         notes.append(f"Now is {chart.now}.")
     if not kept.count:
@@ -78,6 +84,7 @@ async def _answer(chart: Chart, arguments: AggregateArguments, budget: Budget) -
         notes.insert(0, _PARTIAL)
     if kept.count and not rows:
         notes.insert(0, f"{kept.count} records match, but none is at position {arguments.n}.")
+    notes = budget.shortened(notes)
 
     def build(count: int) -> Json:
         content = {
@@ -93,7 +100,8 @@ async def _answer(chart: Chart, arguments: AggregateArguments, budget: Budget) -
         )
 
     count = budget.most(len(rows), build)
-    _cite(chart, resource_type, rows[:count], stay)
+    chart.cite(entry.citation for row in rows[:count] for entry in row.cited)
+    chart.cite([stay.chosen.citation] if stay and stay.chosen else [])
     return build(count) | ({"handle": await kept.handle(scans)} if kept.count else {})
 
 
@@ -103,6 +111,12 @@ def _params(arguments: AggregateArguments) -> list[Param]:
         if param.name in ("_sort", "_count"):
             raise invalid_param(param, "has no place in an aggregate", "Use op first, last or nth.")
     return params
+
+
+def _named_statuses(params: list[Param]) -> set[str]:
+    """Whoever names a status, such as cancelled, gets the records that have it."""
+    naming = (param for param in params if param.name in _STATUS_PARAMS and not param.modifier)
+    return {value.rpartition("|")[2].lower() for param in naming for value in param.alternatives}
 
 
 def _require_finished(scan: Scan) -> None:
@@ -115,19 +129,10 @@ def _require_finished(scan: Scan) -> None:
         )
 
 
-def _cite(chart: Chart, resource_type: str, rows: Sequence[Row], stay: Stay | None) -> None:
-    """The records themselves are long gone, and the audit needs only their names."""
-    names = {(resource_type, entry.id) for row in rows for entry in row.cited}
-    if stay and stay.chosen:
-        names.add(("Encounter", stay.chosen.id))
-    chart.cite_ids(names)
-
-
 AGGREGATE = Tool(
     "fhir_aggregate",
-    "Count, pick or compute over all matching records of one type. min, max, mean, sum and change "
-    "(last minus first) use results or doses, with a row per test and unit. duration is the length of a "
-    "stay; elapsed is the time since the last record, or the nth. The handle holds the records used.",
+    "Count, pick or compute over all matching records of a type, with a row per test and unit. "
+    "change: last minus first. duration: length of a stay. elapsed: time since the last record, or the nth.",
     AggregateArguments,
     aggregate,
 )

@@ -32,16 +32,14 @@ class AggregateArguments(SelectionArguments, kw_only=True):
         "count", "count_distinct", "exists", "first", "last", "nth",
         "min", "max", "mean", "sum", "change", "duration", "elapsed",
     ]  # fmt: skip
-    params: Annotated[list[str], Meta(description='FHIR search parameters, such as ["class=EMER"]')] = []
-    encounter: Annotated[
-        str, Meta(description="An id, or first, last or current, with a class if wanted: last inpatient")
-    ] = ""
-    value: Annotated[str, Meta(description="Threshold, such as >7 %")] = ""
+    params: Annotated[list[str], Meta(description='Such as ["class=EMER"]')] = []
+    encounter: Annotated[str, Meta(description="An id, first, last, current, last inpatient")] = ""
+    value: Annotated[str, Meta(description="Such as >7 %")] = ""
     route: str = ""
     group_by: Literal["code", "day", "month", "year"] = UNSET  # type: ignore[assignment]
-    n: Annotated[int, Meta(description="Position in time: 2 is second, -2 second to last")] = 0
-    to: Annotated[int, Meta(description="For change: from position n to this one")] = 0
-    dated_by: Annotated[str, Meta(description="Another date element, such as period.end")] = ""
+    n: Annotated[int, Meta(description="2 is second, -2 second to last")] = 0
+    to: Annotated[int, Meta(description="For change: from n to this")] = 0
+    dated_by: Annotated[str, Meta(description="Such as period.end")] = ""
 
 
 def check(arguments: AggregateArguments, resource_type: str) -> None:

@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from chartgate.chart.chart import Chart
+from chartgate.chart.paging import Citation, citation
 from chartgate.chart.record import Record
 from chartgate.chart.scan import Scan
 from chartgate.clinical.measurements import void_status
@@ -38,6 +39,7 @@ class _Visit(NamedTuple):
     status: str
     time: str
     span: Span | None
+    citation: Citation
 
 
 class Stay:
@@ -142,6 +144,7 @@ class Stay:
             str(resource.get("status")),
             show_time(resource.get("period")),
             span_of(record.true_time(lambda encounter: encounter.get("period"))),
+            citation(record),
         )
 
     def _encounter(self, reference: str) -> str | None:

@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from math import inf
 from sys import intern
 
+from chartgate.chart.paging import citation
 from chartgate.chart.record import Record
+from chartgate.clinical.absence import allergy_absence
 from chartgate.clinical.aggregates import OPERATIONS, Asked, Entry, Row
-from chartgate.clinical.labels import label_of, labels_of
+from chartgate.clinical.labels import Label, component_labels, label_of, labels_of
+from chartgate.clinical.lifecycle import never_happened
 from chartgate.clinical.matching import Matcher
 from chartgate.clinical.measurements import Measurement, identity
 from chartgate.clinical.rows import row
@@ -24,7 +28,6 @@ LONGEST_CELL = 120
 
 _PERIOD_LENGTHS = {"year": 4, "month": 7, "day": 10}
 _DAY = re.compile(r"\d{4}(-\d\d){0,2}")
-_NEVER_HAPPENED = ("not-done", "not-taken", "cancelled", "declined")
 
 
 class Tally:
@@ -35,13 +38,14 @@ class Tally:
         selection: Selection,
         *,
         now: Span,
-        any_status: bool,
+        named_statuses: Collection[str],
     ) -> None:
         self._operation = operation = OPERATIONS[arguments.op]
         self._type = resource_type
         self._selection = selection
         self._now = now
-        self._any_status = any_status
+        self._named_statuses = named_statuses
+        self.unsettled = False  # Whether the threshold could not be held against some record.
         self._route = Matcher(arguments.route)
         self._threshold = Threshold(arguments.value) if arguments.value else None
         self._period_length = _PERIOD_LENGTHS.get(arguments.group_by, 0)
@@ -67,8 +71,11 @@ class Tally:
         """An entry of the record, if it has a part in the answer."""
         resource, when = record.resource, self._selection.time_of(record.resource)
         span = span_of(when)
-        if not self._any_status and (status := _never_happened(resource)):
+        if (status := never_happened(resource)) and status not in self._named_statuses:
             self._leave_out(status)
+            return None
+        if self._type == "AllergyIntolerance" and (absence := allergy_absence(resource)):
+            self._leave_out(f'saying "{absence}"')
             return None
         if self._route and not self._has_route(resource):
             return None
@@ -96,7 +103,7 @@ class Tally:
                     resource["id"], time, instant, name, code, (), shown, number.value, number.written
                 )
                 entry.comparator, entry.unit = _cell(number.comparator), _cell(number.unit)
-                entry.true_time = true_time
+                entry.true_time, entry.citation = true_time, citation(record)
                 self._groups[period, *number.key].append(entry)
             return entry
         main, *others = labels_of(resource, record.medications)
@@ -104,8 +111,8 @@ class Tally:
         parts = [each for each in others if each.names and each.name in main.name.split(" + ")]
         kinds = tuple(identity(each, self._type) for each in (parts if parts and not main.codes else [main]))
         entry = Entry(resource["id"], time, instant, _cell(main.name), _cell(main.code), kinds, shown)
-        entry.true_time = true_time
-        self._groups[period, identity(main, self._type) if self._by_code else "", ""].append(entry)
+        entry.true_time, entry.citation = true_time, citation(record)
+        self._groups[period, self._test(resource, main) if self._by_code else "", ""].append(entry)
         return entry
 
     def rows(self, asked: Asked) -> list[Row]:
@@ -132,6 +139,11 @@ class Tally:
             notes.append(f"{lead}: {listed([f'{name[:40]} ({n})' for name, n in routes.most_common()])}.")
         return notes
 
+    def _test(self, resource: Json, main: Label) -> str:
+        """A panel of which one component was asked for stands with that test's lone results."""
+        asked = [label for label in component_labels(resource) if self._selection.matcher.how(label)]
+        return identity(asked[0] if len(asked) == 1 and self._operation.shows_records else main, self._type)
+
     def _leave_out(self, why: str) -> None:
         self._left_out[why] += 1
 
@@ -147,15 +159,18 @@ class Tally:
     def _numbers(self, record: Record) -> list[Measurement]:
         if not (found := self._selection.measurements(record)):
             self._leave_out("without a single numeric value")
+            self.unsettled |= bool(self._threshold)
         return [number for number in found if self._takes(number)]
 
     def _takes(self, number: Measurement) -> bool:
         if self._threshold and not self._threshold.takes_unit(number):
             self._leave_out("in another unit than the threshold's")
+            self.unsettled = True
             return False
         holds = self._threshold.holds(number) if self._threshold else True
         if holds is None or (holds and number.comparator and not self._operation.takes_limits):
             self._leave_out("with a comparator (a limit, not a value)")
+            self.unsettled |= holds is None
             return False
         if holds and number.comparator and self._operation.on_numbers:
             self._included["with a comparator are ranked at their limit"] += 1
@@ -170,12 +185,6 @@ class Tally:
 
 def _place(entry: Entry) -> float:
     return -inf if entry.instant is None else entry.instant
-
-
-def _never_happened(resource: Json) -> str | None:
-    if resource.get("doNotPerform") is True:
-        return "do-not-perform"
-    return resource["status"] if resource.get("status") in _NEVER_HAPPENED else None
 
 
 def _cell(text: str) -> str:

@@ -24,7 +24,7 @@ TYPES = ("DocumentReference", "DiagnosticReport")
 class DocumentArguments(Arguments, kw_only=True):
     id: str
     resource_type: Annotated[str, Meta(description="Or DiagnosticReport")] = TYPES[0]
-    text: Annotated[str, Meta(description="Only passages with all these words", max_length=200)] = ""
+    text: Annotated[str, Meta(description="Only passages with these words", max_length=200)] = ""
     offset: Annotated[int, Meta(ge=0)] = 0
 
 

@@ -109,7 +109,7 @@ def _row(match: Found) -> list[str | None]:
 
 FIND_PATIENT = Tool(
     "find_patient",
-    f"Find a patient's id by name, birth date or identifier. At most {MOST}, closest first.",
+    "Find a patient's id by name, birth date or identifier.",
     FindArguments,
     find_patient,
     needs_patient=False,

@@ -30,6 +30,7 @@ CODED_TYPES = (
 )
 MOST_FROM_SERVER = 10
 _LONGEST_CELL = 150
+EVERY_CODE = "*"
 
 
 class CodeArguments(Arguments, kw_only=True):
@@ -43,7 +44,7 @@ class _Found:
     """One code on one type of record, as its latest record has it."""
 
     label: Label
-    how: How
+    how: How | None
     latest: Record
     place: float
     count: int = 0
@@ -52,7 +53,7 @@ class _Found:
         resource, label = self.latest.resource, self.label
         last = show_time(time_of(resource))
         return _cells(
-            resource["resourceType"], *label.coding, label.name, str(self.count), last, str(self.how)
+            resource["resourceType"], *label.coding, label.name, str(self.count), last, str(self.how or "")
         )
 
 
@@ -61,8 +62,9 @@ def _cells(*texts: str) -> list[str | None]:
 
 
 async def search_codes(chart: Chart, arguments: CodeArguments, budget: Budget) -> Json:
-    selection = Selection(chart.now, SelectionArguments(text=arguments.text))
-    if not selection.matcher:
+    text = "" if arguments.text == EVERY_CODE else arguments.text
+    selection = Selection(chart.now, SelectionArguments(text=text))
+    if not arguments.text:
         raise invalid_argument("Argument text is empty.", "Give words or a code, as in text='a1c'.")
     by_code: dict[tuple[str, str], _Found] = {}
 
@@ -73,7 +75,9 @@ async def search_codes(chart: Chart, arguments: CodeArguments, budget: Budget) -
         place = -inf if time is None else time
         labels = labels_of(record.resource, record.medications) + component_labels(record.resource)
         matches = {
-            identity(each, kind): (each, how) for each in labels if (how := selection.matcher.how(each))
+            identity(each, kind): (each, how)
+            for each in labels
+            if (how := selection.matcher.how(each)) or not text
         }
         for key, (label, how) in matches.items():
             found = by_code.setdefault((kind, key), _Found(label, how, record, place))
@@ -83,9 +87,9 @@ async def search_codes(chart: Chart, arguments: CodeArguments, budget: Budget) -
 
     types = [type_argument(arguments.resource_type)] if arguments.resource_type else CODED_TYPES
     gathered = (await gather(chart, [(kind, ()) for kind in types], take)).or_raise()
-    codings = await chart.expand_codes(arguments.text)
+    codings = await chart.expand_codes(text) if text else []
     coverage = selection.covered(gathered.coverage(chart))
-    on_chart = sorted(by_code.values(), key=lambda found: (found.how, -found.count, found.label))
+    on_chart = sorted(by_code.values(), key=lambda found: (found.how or 0, -found.count, found.label))
     held = {pair for found in on_chart for pair in found.label.codes}
     offered = dict.fromkeys(label_of({"coding": [coding]}) for coding in codings)
     others = [label for label in offered if label.coding not in held]
@@ -114,7 +118,7 @@ async def search_codes(chart: Chart, arguments: CodeArguments, budget: Budget) -
 
 CODES = Tool(
     "search_codes",
-    "Find codes by words: those on this chart, with counts and last dates, then the server's.",
+    "Find codes by words (* for all), on this chart and the server.",
     CodeArguments,
     search_codes,
 )

@@ -18,6 +18,7 @@ from chartgate.fhir.search import Param
 # Of the call's deadline. What is left is for answering with the searches that did finish.
 _PATIENCE = 0.8
 UNFINISHED = "Not every record was fetched, so there may be others, and newer ones."
+UNCATEGORISED_UNKNOWN = "Results without a category could not be searched."
 
 
 @dataclass
@@ -95,6 +96,21 @@ async def gather(
 
     await together(run(*search) for search in searches)
     return gathered
+
+
+async def gather_uncategorised(chart: Chart, take: Callable[[Record], None]) -> Gathered:
+    """The Observations that a search by category misses. A server that demands a category has none to give."""
+    try:
+        async with patience(chart):
+            if await chart.needs_criteria("Observation"):
+                return Gathered()
+    except TimeoutError:
+        return Gathered(failures={"Observation": too_slow()})
+    except CallError as error:
+        if not spares_the_rest(error):
+            raise
+        return Gathered(failures={"Observation": error})
+    return await gather(chart, [("Observation", [Param("category", "missing", "true")])], take)
 
 
 def place_in_time(record: Record) -> float | None:

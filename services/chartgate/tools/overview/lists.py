@@ -6,15 +6,22 @@ from typing import NamedTuple
 
 from chartgate.chart.chart import Chart
 from chartgate.chart.record import Record
-from chartgate.clinical.absence import allergy_absence, allergy_notes
+from chartgate.clinical.allergies import Allergies
 from chartgate.clinical.categories import Category, categories_of
 from chartgate.clinical.lifecycle import CURRENT, DO_NOT_PERFORM, ENDED, standing, states_of
+from chartgate.clinical.measurements import VOID
 from chartgate.errors import did_you_mean, quoted
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param
 from chartgate.tools.arguments import Arguments, PageSize, invalid_argument
 from chartgate.tools.budget import Budget
-from chartgate.tools.overview.gathering import UNFINISHED, gather, place_in_time
+from chartgate.tools.overview.gathering import (
+    UNCATEGORISED_UNKNOWN,
+    UNFINISHED,
+    gather,
+    gather_uncategorised,
+    place_in_time,
+)
 from chartgate.tools.pages import View, deliver
 from chartgate.tools.privacy import check_window
 from chartgate.tools.results import nothing_found
@@ -40,7 +47,7 @@ _RESULTED = "registered preliminary final amended corrected cancelled unknown"
 LISTINGS = (
     Listing(
         "get_conditions",
-        "Problems and diagnoses not known to have ended; status=all for all.",
+        "Current problems and diagnoses; status=all for all.",
         ("Condition",),
         25,
         f"{CURRENT} {ENDED} active recurrence relapse inactive remission resolved "
@@ -48,7 +55,7 @@ LISTINGS = (
     ),
     Listing(
         "get_medications",
-        "Drug orders and statements not known to have ended; status=all for all.",
+        "Current drug orders and statements; status=all for all.",
         ("MedicationRequest", "MedicationStatement"),
         25,
         f"{CURRENT} {ENDED} {DO_NOT_PERFORM} active on-hold cancelled completed stopped draft "
@@ -56,21 +63,21 @@ LISTINGS = (
     ),
     Listing(
         "get_allergies",
-        "Allergies not known to have ended; status=all for all.",
+        "Current allergies; status=all for all.",
         ("AllergyIntolerance",),
         50,
         f"{CURRENT} {ENDED} active inactive resolved {_VERIFIED}",
     ),
     Listing(
         "get_encounters",
-        "Visits and stays, newest first. category: inpatient, emergency, outpatient.",
+        "Visits, newest first. category: inpatient, emergency.",
         ("Encounter",),
         10,
         "planned arrived triaged in-progress onleave finished cancelled unknown",
     ),
     Listing(
         "get_observations",
-        "Results, newest first. text: words such as a1c. category: laboratory, vital-signs. since: 2024, 90 days ago.",
+        "Results, newest first. text: a1c. category: labs, vitals. since: 90 days ago.",
         ("Observation",),
         10,
         _RESULTED,
@@ -104,14 +111,24 @@ class _Sieve:
         self.category = Category(arguments.category)
         self._wanted = _statuses(listing, arguments.status)
         self._now = now
+        self._uncategorised = 0
+        # Missing an allergy does more harm than listing one too many.
+        self._keeps_uncategorised = listing.types == ("AllergyIntolerance",)
         self._left_out: Counter[str] = Counter()
         self._other_categories: Counter[str] = Counter()
 
-    def in_category(self, record: Record) -> bool:
-        if not (held := self.category.holds(record.resource)):
-            codes = [label.code or label.name for label in categories_of(record.resource)]
-            self._other_categories[codes[0][:40] if codes else "none"] += 1
-        return held
+    def may_be_in_category(self, record: Record) -> bool:
+        if self.category.holds(record.resource) or not (codes := _category_codes(record)):
+            return True
+        self._other_categories[codes[0][:40]] += 1
+        return False
+
+    def has_category(self, record: Record) -> bool:
+        """Asked last, so that it counts only records that are wanted otherwise."""
+        if self.category.holds(record.resource):
+            return True
+        self._uncategorised += 1
+        return self._keeps_uncategorised
 
     def has_status(self, record: Record) -> bool:
         state = standing(record.resource, self._now)
@@ -131,10 +148,18 @@ class _Sieve:
             notes.append(f"Left out: {counts}. status=all lists them.")
         if self._left_out[DO_NOT_PERFORM]:
             notes.append("A do-not-perform order says NOT to give the drug.")
+        if self._uncategorised and self._keeps_uncategorised:
+            notes.append(f"Included: {self._uncategorised} without a category.")
+        elif self._uncategorised:
+            notes.append(f"Left out: {self._uncategorised} without a category. Omit category to list them.")
         if self._other_categories and not found:
             others = self._other_categories.most_common(NAMED_CATEGORIES)
             notes.append(f"Other categories here: {', '.join(f'{name} ({n})' for name, n in others)}.")
         return notes
+
+
+def _category_codes(record: Record) -> list[str]:
+    return [code for label in categories_of(record.resource) if (code := label.code or label.name)]
 
 
 def _statuses(listing: Listing, text: str) -> set[str]:
@@ -148,33 +173,38 @@ def _statuses(listing: Listing, text: str) -> set[str]:
 
 async def list_records(listing: Listing, chart: Chart, arguments: ListArguments, budget: Budget) -> Json:
     chosen_by = {name: getattr(arguments, name) for name in SelectionArguments.__struct_fields__}
-    selection = Selection(chart.now, SelectionArguments(**chosen_by), keep_void=True)
+    selection = Selection(chart.now, SelectionArguments(**chosen_by), keep_void=VOID)
     check_window(chart, selection.window)
     sieve, kept = _Sieve(listing, arguments, chart.now), chart.keep([True, False])
-    of_allergies = listing.types == ("AllergyIntolerance",)
-    absences: set[str | None] = set()
+    allergies = Allergies(chart.now) if listing.types == ("AllergyIntolerance",) else None
+    named: list[Record] = []
     seen = undated = 0
 
     def take(record: Record) -> None:
         nonlocal seen, undated
         seen += 1
-        if of_allergies and standing(record.resource, chart.now) == CURRENT:
-            absences.add(allergy_absence(record.resource))
-        if sieve.in_category(record) and selection.filter([record]) and sieve.has_status(record):
+        if allergies and allergies.add(record.resource):
+            named.append(record)
+        wanted = sieve.may_be_in_category(record) and selection.filter([record]) and sieve.has_status(record)
+        if wanted and sieve.has_category(record):
             kept.add(record, time := place_in_time(record), record.resource["id"])
             undated += time is None
 
     code = sieve.category.observation_code if listing.types == ("Observation",) else ""
     params = [Param("category", "", code)] if code else []
     gathered = await gather(chart, [(kind, params + selection.params(kind)) for kind in listing.types], take)
-    coverage = selection.covered(gathered.or_raise().coverage(chart))
+    gathered.or_raise()
+    unchecked = bool(code) and (await gather_uncategorised(chart, take)).failures
+    coverage = selection.covered(gathered.coverage(chart))
     coverage.constraints |= {name: "gateway" for name in ("status", "category") if getattr(arguments, name)}
     coverage.notes += gathered.notes()
     view = View("compact", [], arguments.page_size or listing.page_size, with_type=len(listing.types) > 1)
     notes = [] if kept.count else [nothing_found(coverage, others_exist=seen > 0)]
     if kept.count > 1:
         notes.append(f"{kept.count} found, newest first{f'; {undated} undated come last' * (undated > 0)}.")
-    notes += allergy_notes(absences) if of_allergies else []
+    notes += allergies.notes(found=kept.count > 0) if allergies else []
+    chart.cite(() if kept.count else named)
+    notes += [UNCATEGORISED_UNKNOWN] * bool(unchecked)
     notes += [UNFINISHED] * (not gathered.finished)
     notes += sieve.notes(found=kept.count > 0) + selection.notes()
     page = await kept.page(gathered.scans, view.page_size, coverage)

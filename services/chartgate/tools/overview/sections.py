@@ -12,7 +12,7 @@ from chartgate.chart.record import Record
 from chartgate.clinical.absence import allergy_absence
 from chartgate.clinical.drugs import UNRESOLVED
 from chartgate.clinical.labels import labels_of
-from chartgate.clinical.lifecycle import CURRENT, standing, states_of
+from chartgate.clinical.lifecycle import CURRENT, never_happened, standing, states_of
 from chartgate.clinical.measurements import identity
 from chartgate.clinical.rows import row
 from chartgate.fhir.elements import objects, texts
@@ -68,6 +68,8 @@ SECTIONS = (
     Section("visits", ("Encounter",), _own_id, 2, 3),
     Section("immunizations", ("Immunization",), _same_vaccine, 2, 5),
 )
+# No section of its own: these only replace an older vital sign or lab of the same test.
+UNCATEGORISED = Section("uncategorised", ("Observation",), _same_test, 0, 0, "none")
 
 
 class Entry(NamedTuple):
@@ -95,6 +97,8 @@ class Findings:
         resource = record.resource
         if (state := standing(resource, self.now)) != CURRENT:
             self.left_out[state] += 1
+        elif resource["resourceType"] in ("Observation", "Encounter") and (why := never_happened(resource)):
+            self.left_out[why] += 1
         elif self.section.category and not _has_result(record):
             self.left_out["without a value"] += 1
         else:
@@ -102,6 +106,13 @@ class Findings:
             rank = (_comes_first(record), -inf if time is None else time, _stands_out(record), resource["id"])
             if kind not in self._latest or rank > self._latest[kind].rank:
                 self._latest[kind] = Entry(rank, record)
+
+    def update(self, other: "Findings") -> None:
+        """Take those of `other` that are newer than the one here of their kind."""
+        for kind, entry in other._latest.items():
+            if kind in self._latest and entry.rank > self._latest[kind].rank:
+                self._latest[kind] = entry
+                self.gathered.scans += [s for s in other.gathered.scans if s not in self.gathered.scans]
 
     def entries(self) -> list[Entry]:
         return sorted(self._latest.values(), key=lambda entry: entry.rank, reverse=True)

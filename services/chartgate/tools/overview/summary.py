@@ -15,8 +15,16 @@ from chartgate.errors import CallError
 from chartgate.fhir.exact_json import Json
 from chartgate.tools.arguments import Arguments
 from chartgate.tools.budget import Budget
-from chartgate.tools.overview.gathering import gather, patience, reason_for, spares_the_rest, too_slow
-from chartgate.tools.overview.sections import ALL, SECTIONS, Entry, Findings
+from chartgate.tools.overview.gathering import (
+    UNCATEGORISED_UNKNOWN,
+    gather,
+    gather_uncategorised,
+    patience,
+    reason_for,
+    spares_the_rest,
+    too_slow,
+)
+from chartgate.tools.overview.sections import ALL, SECTIONS, UNCATEGORISED, Entry, Findings
 from chartgate.tools.pages import ID_SIZED
 from chartgate.tools.results import result
 from chartgate.tools.tool import Tool
@@ -35,7 +43,16 @@ async def summarize(chart: Chart, arguments: SummaryArguments, budget: Budget) -
     async def fill(part: Findings) -> None:
         part.gathered = await gather(chart, part.section.searches(), part.take)
 
-    patient, *_ = await together([_patient(chart), *map(fill, findings)])
+    loose = Findings(UNCATEGORISED, chart.now)
+
+    async def fill_loose() -> None:
+        loose.gathered = await gather_uncategorised(chart, loose.take)
+
+    patient, *_ = await together([_patient(chart), *map(fill, findings), fill_loose()])
+    results = [part for part in findings if part.section.category and not part.gathered.failed]
+    for part in results:
+        part.update(loose)
+    caveats = [UNCATEGORISED_UNKNOWN] * bool(results and loose.gathered.failures)
     entries = {part.section.name: part.entries() for part in findings}
     coverage = Coverage.of_all([part.gathered.coverage(chart) for part in findings], chart.time)
     if isinstance(patient, CallError):
@@ -61,7 +78,7 @@ async def summarize(chart: Chart, arguments: SummaryArguments, budget: Budget) -
         }
         cut = {name: len(entries[name]) - shown[name] for name in entries}
         reasons = ["rows_cut"] * any(cut.values())
-        body = result(chart, content, coverage.plus(*reasons), _notes(findings, entries, cut))
+        body = result(chart, content, coverage.plus(*reasons), caveats + _notes(findings, entries, cut))
         return body | ({"handle": ID_SIZED} if turns else {})
 
     room = replace(budget, max_text_bytes=MAX_TEXT_BYTES)
@@ -149,8 +166,7 @@ def _notes(findings: list[Findings], entries: dict[str, list[Entry]], cut: dict[
 
 SUMMARY = Tool(
     "get_patient_summary",
-    "Start here: demographics, allergies, current medications, active problems, latest vitals and labs, "
-    "recent visits, immunizations.",
+    "Start here: demographics, allergies, medications, problems, latest results, visits, immunizations.",
     SummaryArguments,
     summarize,
 )

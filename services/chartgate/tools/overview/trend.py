@@ -1,11 +1,16 @@
 """get_observation_trend. In hosts that support MCP Apps, trend.html draws its result."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from math import inf
 
 from chartgate.chart.chart import Chart
-from chartgate.chart.paging import citation
+from chartgate.chart.paging import Citation, citation
 from chartgate.chart.record import Record
+from chartgate.clinical.labels import labels_of
+from chartgate.clinical.lifecycle import never_happened
+from chartgate.clinical.matching import How
+from chartgate.clinical.measurements import identity
 from chartgate.clinical.trend import FEWEST_POINTS, Series
 from chartgate.fhir.exact_json import Json
 from chartgate.tools.arguments import invalid_argument
@@ -29,22 +34,34 @@ async def trend(chart: Chart, arguments: SelectionArguments, budget: Budget) -> 
         raise invalid_argument("A trend needs text or code.", "Name the test, as in text='a1c'.")
     selection, kept = Selection(chart.now, arguments), chart.keep([False])
     check_window(chart, selection.window)
-    by_key: defaultdict[tuple[str, str], Series[Record]] = defaultdict(Series)
+    by_key: defaultdict[tuple[str, str], Series[Citation]] = defaultdict(Series)
+    cancelled: Counter[str] = Counter()
+    numberless: defaultdict[str, list[float | None]] = defaultdict(list)  # Places in time, by test.
 
     def take(record: Record) -> None:
-        if selection.filter([record]) and (found := selection.measurements(record)):
-            kept.add(record, place := place_in_time(record))
+        if not selection.filter([record]):
+            return
+        resource, place = record.resource, place_in_time(record)
+        if why := never_happened(resource):
+            cancelled[why] += 1
+        elif found := selection.measurements(record):
+            kept.add(record, place)
             for measured in found:
-                by_key[measured.key].add(measured, record.resource, record.modifiers, citation(record), place)
+                by_key[measured.key].add(measured, resource, record.modifiers, citation(record), place)
+        else:
+            numberless[identity(labels_of(resource)[0], "Observation")].append(place)
 
     gathered = (await gather(chart, [("Observation", selection.params("Observation"))], take)).or_raise()
     coverage = selection.covered(gathered.coverage(chart))
     # Ties keep their order, so that the systolic series stays before the diastolic.
-    every = sorted(by_key.values(), key=lambda series: -len(series.points))
+    every = sorted(by_key.values(), key=lambda series: (_distance(series, selection), -len(series.points)))
     for series in every:
         series.sort()
     figures = [{"series": str(number), **series.figures()} for number, series in enumerate(every, 1)]
-    notes = [_UNFINISHED] * (not gathered.finished) + _caveats(every, selection.count - kept.count)
+    notes = [_UNFINISHED] * (not gathered.finished) + _caveats(every, sum(map(len, numberless.values())))
+    if newer := _newer_than_series(numberless, by_key):
+        notes.insert(0, f"NEWER than the last value: {newer} results without a number. See get_observations.")
+    notes += [f"Left out: {count} {why}." for why, count in sorted(cancelled.items())]
     if not every:
         notes.insert(0, nothing_found(coverage, others_exist=True))
     notes = budget.shortened(notes + selection.notes())
@@ -64,7 +81,7 @@ async def trend(chart: Chart, arguments: SelectionArguments, budget: Budget) -> 
         body = result(chart, content, coverage.plus(*cuts), [*notes, *cuts.values()])
         return body | ({"handle": ID_SIZED} if every else {})
 
-    longest = len(every[0].points) if every else 0
+    longest = max((len(series.points) for series in every), default=0)
     count, most_points = len(every), longest
     if not budget.fits(build(count, most_points)):
         count = budget.most(count, lambda count: build(count, FEWEST_POINTS))
@@ -75,7 +92,28 @@ async def trend(chart: Chart, arguments: SelectionArguments, budget: Budget) -> 
     return build(count, most_points) | ({"handle": await kept.handle(gathered.scans)} if every else {})
 
 
-def _caveats(every: Sequence[Series[Record]], without_number: int) -> list[str]:
+def _distance(series: Series[Citation], selection: Selection) -> How:
+    """The test itself, by code, name or synonym, comes before those that only share its words."""
+    match = selection.matcher.best(series.labels)
+    return max(match[0], How.SYNONYM) if match else How.PREFIX
+
+
+def _newer_than_series(
+    numberless: dict[str, list[float | None]], by_key: dict[tuple[str, str], Series[Citation]]
+) -> int:
+    """Held against the last value of the same test, or else of any."""
+    lasts: dict[str, float] = {}
+    for (test, _), series in by_key.items():
+        lasts[test] = max(series.last_place, lasts.get(test, -inf))
+    overall = max(lasts.values(), default=inf)
+    return sum(
+        place is not None and place > lasts.get(test, overall)
+        for test, places in numberless.items()
+        for place in places
+    )
+
+
+def _caveats(every: Sequence[Series[Citation]], without_number: int) -> list[str]:
     points = [point for series in every for point in series.points]
     limits, undated = sum(point.is_limit for point in points), sum(point.time is None for point in points)
     caveats = {
@@ -89,7 +127,7 @@ def _caveats(every: Sequence[Series[Record]], without_number: int) -> list[str]:
 
 TREND = Tool(
     "get_observation_trend",
-    "A test's values over time, with first, last, min, max, mean and change. One series per test and unit.",
+    "A test's values over time, with first, last, min, max, mean and change.",
     SelectionArguments,
     trend,
     meta={"ui": {"resourceUri": "ui://chartgate/trend.html"}},
