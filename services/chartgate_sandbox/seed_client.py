@@ -2,13 +2,13 @@
 
 import re
 import time
-from base64 import b64encode
 from dataclasses import dataclass, field
 from email.message import Message
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import NamedTuple
-from urllib.parse import quote_plus, urlsplit
+from urllib.parse import urlsplit
 
+from chartgate.client_secret import basic_authorization
 from chartgate.errors import SetupError
 from chartgate.fhir import exact_json
 from chartgate.fhir.elements import texts
@@ -128,9 +128,8 @@ def _checked(url: str, option: str) -> str:
 
 
 def _token(credentials: Credentials) -> str:
-    pair = f"{quote_plus(credentials.client_id)}:{quote_plus(credentials.client_secret)}"
     headers = {
-        "Authorization": f"Basic {b64encode(pair.encode()).decode()}",
+        **basic_authorization(credentials.client_id, credentials.client_secret),
         "Content-Type": "application/x-www-form-urlencoded",
     }
     answer = _exchange("POST", credentials.token_url, headers, b"grant_type=client_credentials")

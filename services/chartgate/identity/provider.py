@@ -7,11 +7,12 @@ import time
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from chartgate.client_secret import basic_authorization
 from chartgate.errors import CallError, SetupError
 from chartgate.fhir.elements import objects
 from chartgate.fhir.exact_json import Json
 from chartgate.identity.refusals import ProviderDown
-from chartgate.identity.smart import Send, basic_authorization
+from chartgate.identity.smart import Send
 from chartgate.settings import Settings
 
 TIMEOUT_S = 5

@@ -3,15 +3,14 @@
 import asyncio
 import secrets
 import time
-from base64 import b64encode
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, Protocol
-from urllib.parse import quote_plus
 
 import msgspec
 from yarl import URL
 
+from chartgate.client_secret import basic_authorization
 from chartgate.errors import CallError, SetupError
 from chartgate.fhir.elements import texts
 from chartgate.identity.smart_tokens import SignIn, SignInEnded, SmartError, read_token_response
@@ -173,11 +172,6 @@ class SmartClient:
             raise SmartError("The sign-in server did not answer.", _RETRY) from None
         except CallError as error:
             raise SmartError(error.message.replace("FHIR server", "sign-in server"), _RETRY) from None
-
-
-def basic_authorization(client_id: str, secret: str) -> dict[str, str]:
-    pair = f"{quote_plus(client_id)}:{quote_plus(secret)}"
-    return {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}
 
 
 def _refusal(code: str, otherwise: str) -> SmartError:

@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-from base64 import b64encode
 from collections.abc import Mapping
 from typing import Annotated, Any
-from urllib.parse import quote_plus
 
 import msgspec
 from msgspec import Meta
 
+from chartgate.client_secret import basic_authorization
 from chartgate.errors import SetupError
 from chartgate.fhir.elements import texts
 from chartgate.settings import Settings
@@ -76,7 +75,6 @@ class ClientCredentials:
 
     async def _request(self) -> Issued:
         settings = self._settings
-        client = f"{quote_plus(settings.fhir_client_id)}:{quote_plus(settings.fhir_client_secret)}"
         form = {"grant_type": "client_credentials"} | (
             {"scope": settings.fhir_scope} if settings.fhir_scope else {}
         )
@@ -87,7 +85,7 @@ class ClientCredentials:
                 | self._key.assertion(settings.fhir_client_id, self._token_url)
             )
             return await request_token(self._transport, self._token_url, form, {})
-        headers = {"Authorization": f"Basic {b64encode(client.encode()).decode()}"}
+        headers = basic_authorization(settings.fhir_client_id, settings.fhir_client_secret)
         return await request_token(self._transport, self._token_url, form, headers)
 
 
