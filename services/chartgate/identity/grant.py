@@ -10,6 +10,7 @@ from typing import Any, Literal
 import orjson
 
 from chartgate.fhir.references import is_id
+from chartgate.identity.masking import Digest, masked_name, masked_scope
 from chartgate.identity.refusals import NothingGranted
 from chartgate.settings import Settings
 
@@ -55,6 +56,13 @@ class Grant:
             if settings.patient not in ("", bound):
                 raise NothingGranted("The token is for another patient than this gateway serves.")
         return cls(access="patient" if bound else "clinician", patient=bound, scopes=tuple(scopes), **rest)
+
+    def audit_name(self, digest: Digest) -> str:
+        """`caller` is for policy: in a patient's own sign-in it holds their id."""
+        return masked_name(self.caller, self.patient, digest)
+
+    def audit_scopes(self, digest: Digest) -> list[str]:
+        return [masked_scope(scope, self.patient, digest) for scope in self.scopes]
 
     @cached_property
     def caller_key(self) -> str:
