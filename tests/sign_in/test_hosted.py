@@ -12,6 +12,7 @@ from yarl import URL
 
 from chartgate.cli.demo_tour import http_client
 from chartgate.identity import client_documents
+from chartgate.store.interface import StoreUnavailable
 from chartgate.store.memory import MemoryStore
 from chartgate.upstream.transport import Transport
 from chartgate_sandbox.smart import Approval, approve
@@ -115,8 +116,12 @@ async def test_pkce_and_the_resource_are_checked(gate):
         ({"resource": "https://other.example/mcp"}, "invalid_target"),
         ({"code_challenge_method": "plain"}, "invalid_request"),
         ({"code_challenge": ""}, "invalid_request"),
+        ({"response_type": "token"}, "unsupported_response_type"),
+        ({"client_id": "<b>"}, "&lt;b&gt;"),
     ):
-        assert URL(location(await gate.get(gate.authorize_url(**changes)))).query["error"] == error
+        refusal = await gate.get(gate.authorize_url(**changes))
+        assert (refusal.status, refusal.content_type) == (400, "text/html")
+        assert error in refusal.page and "Location" not in refusal.headers
     code = await gate.code()
     for changes in ({"code_verifier": "w" * 43}, {"client_id": await gate.register()}):
         assert (await gate.exchange(code, **changes))["error"] == "invalid_grant"
@@ -170,10 +175,93 @@ async def test_refresh_tokens_rotate_and_reuse_ends_the_session(gate):
     assert [await status(gate.url, t["access_token"]) for t in (third, bystander)] == [401, 200]
 
 
-async def test_one_of_raced_refreshes_is_answered(gate):
+@pytest.mark.parametrize("store_suspends", [False, True])
+async def test_raced_refreshes_get_the_same_tokens(gate, monkeypatch, store_suspends):
+    get = MemoryStore.get
+
+    async def slow_get(store, owner, key):
+        value = await get(store, owner, key)
+        if owner == "sign-in refresh":
+            await asyncio.sleep(0.01)
+        return value
+
     tokens = await gate.sign_in()
+    if store_suspends:  # As one across a network does.
+        monkeypatch.setattr(MemoryStore, "get", slow_get)
     answers = await asyncio.gather(*(gate.refresh(tokens) for _ in range(5)))
-    assert sum("access_token" in answer for answer in answers) == 1
+    answers.append(await gate.refresh(tokens))
+    assert len({(answer["access_token"], answer["refresh_token"]) for answer in answers}) == 1
+    assert await status(gate.url, answers[0]["access_token"]) == 200
+    assert await status(gate.url, (await gate.refresh(answers[0]))["access_token"]) == 200
+
+
+async def test_a_repeat_after_the_grace_ends_the_session(gate, monkeypatch):
+    monkeypatch.setattr("chartgate.identity.sessions.REFRESH_GRACE_S", 0)
+    second = await gate.refresh(first := await gate.sign_in())
+    assert await status(gate.url, second["access_token"]) == 200
+    assert (await gate.refresh(first))["error"] == "invalid_grant"
+    assert await status(gate.url, second["access_token"]) == 401
+
+
+async def test_a_host_may_repeat_its_scope_when_it_refreshes_and_gains_nothing(gate):
+    arrived = URL(await gate.browse(gate.authorize_url(scope="mcp user/*.rs")))
+    tokens = await gate.exchange(arrived.query["code"])
+    assert (await gate.refresh(tokens, scope="system/*.rs"))["error"] == "invalid_scope"
+    renewed = await gate.refresh(tokens, scope="mcp user/*.rs")
+    assert renewed["scope"] == tokens["scope"] and "user/" not in renewed["scope"]
+    assert ids(await search(gate, renewed)) == ["of-p"]
+
+
+async def test_strangers_are_slowed_and_signed_in_users_are_not(gate, monkeypatch):
+    tokens, code = await gate.sign_in(), await gate.code()
+    monkeypatch.setattr("chartgate.server.throttle.REQUESTS_PER_MINUTE", 4)
+    for method, path in (
+        *(("POST", path) for path in ("/register", "/token", "/revoke")),
+        *(("GET", path) for path in ("/authorize", "/launch")),
+    ):
+        statuses = []
+        for _ in range(6):
+            async with aiohttp.request(method, gate.origin + path, data={"refresh_token": "x"}) as response:
+                statuses.append(response.status)
+        assert statuses[0] != statuses[-1] == 429 and int(response.headers["Retry-After"]) > 0
+    for answer in await gate.refresh(tokens), await gate.exchange(code):
+        assert await status(gate.url, answer["access_token"]) == 200
+        await gate.post("/revoke", token=answer["access_token"])
+        assert await status(gate.url, answer["access_token"]) == 401
+
+
+async def test_strangers_cause_few_fetches_and_a_client_in_use_still_gets_its_own(
+    host, publisher, monkeypatch
+):
+    monkeypatch.setattr(client_documents, "is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setattr("chartgate.server.oauth_clients.DOCUMENT_LIFE_S", 0)
+    gate = await host(ca_bundle=publisher.certificate)
+    gate.client_id = publisher.url
+    publisher.reply = lambda: web.json_response({"client_id": publisher.url, "redirect_uris": [REDIRECT]})
+    tokens = await gate.sign_in()
+    monkeypatch.setattr("chartgate.server.throttle.FETCHES_PER_MINUTE", 3)
+    publisher.requests = 0
+    for number in range(6):
+        assert (await gate.get(gate.authorize_url(f"{publisher.url}{number}"))).status == 400
+    assert (fetched := publisher.requests) in (2, 3)
+    assert "access_token" in await gate.refresh(tokens) and publisher.requests == fetched + 1
+
+
+async def test_a_store_outage_during_a_refresh_loses_no_session(gate, monkeypatch):
+    async def unavailable(*_):
+        raise StoreUnavailable("it is down")
+
+    tokens = await gate.sign_in()
+    form = {
+        "grant_type": "refresh_token",
+        "client_id": gate.client_id,
+        "refresh_token": tokens["refresh_token"],
+    }
+    with monkeypatch.context() as outage:
+        outage.setattr(MemoryStore, "put", unavailable)
+        async with aiohttp.request("POST", f"{gate.origin}/token", data=form) as response:
+            assert response.status == 503
+    assert await status(gate.url, (await gate.refresh(tokens))["access_token"]) == 200
 
 
 async def test_an_access_token_expires(gate, monkeypatch):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,6 +19,8 @@ from chartgate.settings import Settings
 ACCESS_LIFE_S = 3600
 SESSION_LIFE_S = 30 * 86_400
 RENEW_EARLY_S = 10
+# Hosts refresh from several windows at once, and repeat a request whose answer was lost.
+REFRESH_GRACE_S = 30
 # Longer than discovery and a token request can take together.
 LOCK_LIFE_S = 2 * TIMEOUT_S + 5
 LOCK_POLL_S = 0.02
@@ -33,6 +36,8 @@ class Session(msgspec.Struct, frozen=True):
     ends_at: float
     scopes: list[str]
     renewable: bool
+    # What the client asked for. It grants nothing, but some clients repeat it when they refresh.
+    asked_scopes: list[str] = []
 
     @property
     def life_s(self) -> float:
@@ -41,7 +46,7 @@ class Session(msgspec.Struct, frozen=True):
 
 class Tokens(NamedTuple):
     access: str
-    life_s: int
+    expires_at: float
     refresh: str | None
 
 
@@ -56,10 +61,12 @@ class Sessions:
         """A renewal that is cut off would lose the only refresh token."""
         await asyncio.gather(*self._renewals, return_exceptions=True)
 
-    async def open(self, session_id: str, client_id: str, sign_in: SignIn) -> Session:
+    async def open(
+        self, session_id: str, client_id: str, sign_in: SignIn, asked_scopes: Sequence[str] = ()
+    ) -> Session:
         renewable = bool(sign_in.refresh_token)
         ends_at = min(time.time() + SESSION_LIFE_S, float("inf") if renewable else sign_in.expires_at)
-        session = Session(session_id, client_id, ends_at, list(sign_in.scopes), renewable)
+        session = Session(session_id, client_id, ends_at, list(sign_in.scopes), renewable, list(asked_scopes))
         await self._vault.put("upstream", session.id, msgspec.to_builtins(sign_in), session.life_s)
         await self._vault.put("session", session.id, msgspec.to_builtins(session), session.life_s)
         return session
@@ -75,25 +82,39 @@ class Sessions:
         except SmartError as error:
             log.warning("An ended sign-in was forgotten, but not revoked at the server: %s", error.message)
 
-    async def issue(self, session: Session, last_access: str = "") -> Tokens:
+    async def issue(self, session: Session, last_access: str = "", last_refresh: str = "") -> Tokens:
+        """The last tokens are given as digests."""
         access, life_s = secrets.token_urlsafe(32), min(ACCESS_LIFE_S, session.life_s)
         await self._vault.put("access", digest(access), session.id, life_s)
         # It names its session, so that a spent one is recognised without a record of each.
         refresh = f"{session.id}.{secrets.token_urlsafe(32)}" if session.renewable else None
         if refresh:
-            await self._vault.put("refresh", refresh, [last_access, digest(access)], session.life_s)
-        return Tokens(access, max(1, int(life_s)), refresh)
+            lineage = [last_access, last_refresh, digest(access)]
+            await self._vault.put("refresh", digest(refresh), lineage, session.life_s)
+        return Tokens(access, time.time() + life_s, refresh)
 
     async def rotate(self, session: Session, refresh_token: str) -> Tokens | None:
-        """A second use means that two parties hold the token, and ends the session for both."""
-        if not (accesses := await self._vault.take("refresh", refresh_token)):
-            log.warning("A refresh token was used twice, so its sign-in was ended")
-            await self.end(session.id)
-            return None
-        # The last access token stays good for calls in flight. Older ones go, which bounds a session's size.
-        older, last = accesses
-        await self._vault.take("access", older)
-        return await self.issue(session, last)
+        """A prompt repeat gets the same tokens. A later one means that two parties hold it, and ends the session."""
+        spent = digest(refresh_token)
+        if lineage := await self._vault.get("refresh", spent):
+            older_access, older_refresh, last_access = lineage
+            # They are stored before they are offered, so that they work for whoever gets them first.
+            tokens = await self.issue(session, last_access, spent)
+            if not await self._vault.put_if_absent("successor", spent, list(tokens), REFRESH_GRACE_S):
+                await self._vault.take("access", digest(tokens.access))
+                await self._vault.take("refresh", digest(tokens.refresh or ""))
+            elif await self._vault.take("refresh", spent):
+                # The last access token stays good for calls in flight. Older ones go, which bounds a session.
+                await self._vault.take("access", older_access)
+                await self._vault.take("successor", older_refresh)
+                return tokens
+            else:  # It was spent, and its successor too, while this request was under way.
+                await self._vault.take("successor", spent)
+        if successor := await self._vault.get("successor", spent):
+            return Tokens(*successor)
+        log.warning("A spent refresh token was used, so its sign-in was ended")
+        await self.end(session.id)
+        return None
 
     async def of_access_token(self, token: str) -> Session | None:
         session_id = await self._vault.get("access", digest(token))

@@ -21,6 +21,7 @@ from chartgate.identity.vault import Vault, digest
 from chartgate.secret import derive_key
 from chartgate.server.consent_pages import consent_form, notice
 from chartgate.server.oauth_server import REQUEST_LIFE_S, OAuthServer
+from chartgate.server.throttle import Throttle
 from chartgate.settings import Settings
 
 LAUNCH_LIFE_S = 300
@@ -44,6 +45,7 @@ class Consent:
         self._smart = smart
         self._sessions = sessions
         self._server = server
+        self._throttle = Throttle()
         self._secure = settings.public_url.startswith("https:")
         # The prefix keeps a sibling domain from planting the cookie.
         self._cookie = "__Host-chartgate" if self._secure else "chartgate"
@@ -58,6 +60,7 @@ class Consent:
 
     async def _launch(self, request: web.Request) -> web.Response:
         """An EHR launch names no MCP client, so it waits for this browser's next consent."""
+        await self._throttle.admit(request.path)
         issuers = {url.rstrip("/") for url in (self._settings.fhir_url, *self._settings.fhir_aliases)}
         if request.query.get("iss", "").rstrip("/") not in issuers or not request.query.get("launch"):
             return notice(

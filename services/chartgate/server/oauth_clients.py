@@ -9,6 +9,7 @@ from pydantic import AnyUrl, ValidationError
 
 from chartgate.identity.client_documents import MAX_BYTES, ClientDocuments
 from chartgate.identity.vault import Vault
+from chartgate.server.throttle import Throttle
 from chartgate.settings import is_loopback
 
 DAY_S = 86_400
@@ -62,13 +63,19 @@ class Clients:
         self._visitors = visitors
         self._members = members
         self._documents = documents
+        self._throttle = Throttle()
 
     async def get(self, client_id: str) -> Client | None:
-        known = await self._visitors.get("client", client_id)
-        if not known and client_id.startswith("https://") and (client := await self._described(client_id)):
-            await self._save(self._visitors, client, DOCUMENT_LIFE_S)
-            return client
-        known = known or await self._members.get("client", client_id)
+        if not (known := await self._visitors.get("client", client_id)):
+            known = await self._members.get("client", client_id)
+            # A client in use has its own allowance, so that strangers cannot keep its document stale.
+            if (
+                client_id.startswith("https://")
+                and await self._throttle.may_fetch(client_id if known else "strangers")
+                and (client := await self._described(client_id))
+            ):
+                await self._save(self._visitors, client, DOCUMENT_LIFE_S)
+                return client
         return Client.model_validate(known) if known else None
 
     async def register(self, client: OAuthClientInformationFull) -> None:
