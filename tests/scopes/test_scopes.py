@@ -210,8 +210,12 @@ async def test_listing_and_capabilities_follow_the_grant(granted):
     }
     labs = await listed(granted(LABS))
     assert {"get_observations", "fhir_search"} <= labs and "get_conditions" not in labs
-    assert dict((await granted(LABS).call("fhir_capabilities", topic="resource"))["rows"]).keys() == {
-        "Observation"
+    mixed = granted(f"{LABS} patient/Condition.s patient/Patient.r patient/Medication.rs")
+    assert dict((await mixed.call("fhir_capabilities", topic="resource"))["rows"]) == {
+        "Observation": "search, read",
+        "Condition": "search",
+        "Patient": "read",
+        "Medication": "read with via",
     }
 
 
@@ -227,3 +231,10 @@ async def test_cursors_and_handles_stay_with_caller_scopes_and_patient(granted):
             (owner, "p", None),
         ]:
             assert code_of(await caller.call(tool, patient=patient, **{key: first[key]})) == code
+
+
+@pytest.mark.parametrize(("privacy", "shown"), [("full", "p"), ("deidentified", "hidden")])
+async def test_a_scope_does_not_undo_a_pseudonym(settings, privacy, shown):
+    async with Gateway(settings(privacy=privacy)) as gateway:
+        context = await Caller(gateway._pipeline, "patient/Patient.r?_id=p").call("fhir_capabilities")
+    assert dict(context["rows"])["scopes"] == f"patient/Patient.r?_id={shown}"

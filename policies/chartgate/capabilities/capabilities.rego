@@ -10,37 +10,51 @@ import data.chartgate.scopes
 # METADATA
 # entrypoint: true
 decision := {
-	"params": {type: r4.params[type] |
-		some type, reasons in _objections
-		reasons == _about_the_patient
-		scopes.reaches(type, "s")
+	"params": {type: r4.params[type] | some type in _open("search"); scopes.reaches(type, "s")},
+	# All that can be read by id, in the chart or by way of it.
+	"supporting_types": {type |
+		some type in (_open("read") | object.keys(config.supporting_types))
+		scopes.reaches(type, "r")
 	},
-	"supporting_types": {type | some type, _ in config.supporting_types; scopes.reaches(type, "r")},
 	"modifiers": config.modifiers,
 	"withheld_labels": config.withheld_labels,
 }
 
+_open(interaction) := {type |
+	usual := _about_the_patient(interaction)
+	some type, reasons in _objections[interaction]
+	reasons == usual
+}
+
 # Asking the gate itself takes the site's rules into account.
-_objections[type] := reasons if {
+_objections[sample.interaction][sample.type] := reasons if {
+	some sample in _samples
+
+	# regal ignore:with-outside-test-context
+	query.permitted with input.query as sample
+
+	# regal ignore:with-outside-test-context
+	reasons := query.objections with input.query as sample
+}
+
+_samples contains {"interaction": "search", "type": type, "id": null, "params": [bound], "via": null, "link": null} if {
 	some type, name in r4.patient_param
 	bound := {
 		"name": name, "modifier": "", "type": r4.params[type][name], "elements": [], "choices": [], "asked": false,
 		"values": [input.patient], "patients": [concat("/", ["Patient", input.patient])], "sent": true,
 	}
-	search := {"interaction": "search", "type": type, "id": null, "params": [bound], "via": null, "link": null}
-
-	# regal ignore:with-outside-test-context
-	query.permitted with input.query as search
-
-	# regal ignore:with-outside-test-context
-	reasons := query.objections with input.query as search
 }
 
-default _about_the_patient := set()
+_samples contains read if {
+	some type, _ in r4.patient_param
+	read := {"interaction": "read", "type": type, "id": input.patient, "params": [], "via": null, "link": null}
+}
+
+default _about_the_patient(_) := set()
 
 # A clinician who names no patient is asked about as "any". What is then held against every type alike,
 # such as not being on a panel, is about that stand-in and not about the types.
-_about_the_patient := intersection({reasons | some reasons in _objections}) if {
+_about_the_patient(interaction) := intersection({reasons | some reasons in _objections[interaction]}) if {
 	input.caller.access == "clinician"
 	input.patient == "any"
 }

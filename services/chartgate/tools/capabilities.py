@@ -73,10 +73,11 @@ async def describe(chart: Chart, arguments: CapabilitiesArguments, budget: Budge
 async def _context(chart: Chart, _: str) -> Table:
     allowed, revision = await chart.allowed()
     settings = chart.settings
+    scopes = chart.grant.audit_scopes(lambda _: "hidden") if chart.deidentified else chart.grant.scopes
     return ["name", "value"], [
         ["access", chart.grant.access],
         ["patient", chart.grant.patient and chart.patient],
-        ["scopes", " ".join(chart.grant.scopes)[:600]],
+        ["scopes", " ".join(scopes)[:600]],
         ["policy_revision", revision],
         ["searchable_types", str(len(allowed.params))],
         ["withheld_labels", " ".join(allowed.withheld_labels)],
@@ -96,9 +97,10 @@ async def _server(chart: Chart, _: str) -> Table:
 
 async def _resources(chart: Chart, kind: str) -> Table:
     allowed, _ = await chart.allowed()
-    access = dict.fromkeys(allowed.params, "search, read") | dict.fromkeys(
-        allowed.supporting_types, "read with via"
-    )
+    access = dict.fromkeys(allowed.params, "search")
+    for name in allowed.supporting_types:
+        reading = "read" if name in PATIENT_LINKS else "read with via"
+        access[name] = f"search, {reading}" if name in access else reading
     rows: list[list[str | None]] = [
         [name, access.get(name, "none")] for name in ([kind] if kind else sorted(access))
     ]
