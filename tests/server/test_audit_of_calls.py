@@ -1,6 +1,8 @@
 import json
 
 from chartgate import Gateway
+from chartgate.identity.grant import Grant
+from chartgate.server.pipeline import Request
 from tests.harness import code_of, ids, observation, quantity
 
 
@@ -41,3 +43,11 @@ async def test_library_calls_are_audited_too(settings, fhir, tmp_path):
         assert ids(await gateway.call("fhir_search", resource_type="Observation")) == ["o"]
     (chain,) = (tmp_path / "state" / "audit").glob("*.jsonl")
     assert json.loads(chain.read_text())["client"] == "library"
+
+
+async def test_a_patients_own_sign_in_does_not_put_their_id_in_the_audit(agent):
+    grant = Grant(caller="smart:Patient/own-id", access="patient", patient="own-id", scopes=("patient/*.rs",))
+    await agent.gateway._pipeline.call(Request(grant, "fhir_capabilities", {}, "test"))
+    (entry,) = agent.audit()
+    assert entry["caller"] == f"smart:Patient/{entry['patient']}"
+    assert "own-id" not in json.dumps(entry)

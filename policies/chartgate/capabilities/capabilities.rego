@@ -12,7 +12,7 @@ import data.chartgate.scopes
 decision := {
 	"params": {type: r4.params[type] | some type in _open("search"); scopes.reaches(type, "s")},
 	# All that can be read by id, in the chart or by way of it.
-	"supporting_types": {type |
+	"readable_types": {type |
 		some type in (_open("read") | object.keys(config.supporting_types))
 		scopes.reaches(type, "r")
 	},

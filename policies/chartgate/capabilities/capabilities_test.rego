@@ -20,5 +20,5 @@ test_reading_and_searching_are_apart if {
 	scopes := ["patient/Observation.s", "patient/Patient.r", "patient/Medication.r"]
 	decision := capabilities.decision with input as call with input.caller.scopes as scopes
 	object.keys(decision.params) == {"Observation"}
-	decision.supporting_types == {"Patient", "Medication"}
+	decision.readable_types == {"Patient", "Medication"}
 }

@@ -125,7 +125,7 @@ class RecordDecision(msgspec.Struct):
 
 class Capabilities(msgspec.Struct):
     params: dict[str, dict[str, str]]
-    supporting_types: list[str] = []
+    readable_types: list[str] = []
     modifiers: dict[str, list[str]] = {}
     withheld_labels: list[str] = []
 

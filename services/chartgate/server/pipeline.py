@@ -245,10 +245,10 @@ class Pipeline:
         return Entry(
             time=request.time,
             request=request.id,
-            caller=request.grant.caller,
+            caller=request.grant.audit_name(digest),
             client=request.client[:100].encode(errors="replace").decode(),
             tool=request.tool if request.tool in TOOLS else "unknown",
-            scopes=request.grant.scopes,
+            scopes=request.grant.audit_scopes(digest),
             patient=digest(f"Patient/{request.patient}") if request.patient else None,
             released=released,
             counted=dict(ledger.counted) if succeeded else {},

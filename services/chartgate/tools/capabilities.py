@@ -98,7 +98,7 @@ async def _server(chart: Chart, _: str) -> Table:
 async def _resources(chart: Chart, kind: str) -> Table:
     allowed, _ = await chart.allowed()
     access = dict.fromkeys(allowed.params, "search")
-    for name in allowed.supporting_types:
+    for name in allowed.readable_types:
         reading = "read" if name in PATIENT_LINKS else "read with via"
         access[name] = f"search, {reading}" if name in access else reading
     rows: list[list[str | None]] = [

@@ -58,9 +58,9 @@ class _WatchedPolicy(Policy):
     def explanation(self, outcome: str) -> Explanation:
         return Explanation(outcome, self.revision, list(self._rulings.values()))
 
-    async def probe(self) -> str:
+    async def probe(self, tries: int = 3) -> str:
         before = dict(self._rulings)
-        revision = await super().probe()
+        revision = await super().probe(tries)
         self._rulings = before
         # Whoever writes a first rule needs to see the facts that no rule reads yet.
         self._needs = msgspec.structs.replace(self._needs, content=True)
@@ -86,7 +86,7 @@ class _WatchedGateway(Gateway):
         # The audit record has the caller that policy saw, so its client names who really asked.
         own = await self._local_grant()
         self._grant = caller.in_place_of(own)
-        reply = await self.reply(tool, arguments, f"policy explain by {own.caller}")
+        reply = await self.reply(tool, arguments, f"policy explain by {own.audit_name(self.audit.digest)}")
         error = reply.body.get("error")
         return self._watched.explanation(f"{error['code']}: {error['message']}" if error else "ok")
 
