@@ -12,6 +12,7 @@ from chartgate.policy.facts import INSUFFICIENT_SCOPE, Needs, RecordFacts, Verdi
 
 # A contained record that goes for any other reason is a hidden record, so its removal is not listed.
 _STRUCTURAL_REASONS = ("other_patient", "subject_unverified", "type_not_allowed")
+_NAMING_KEYS = ("display", "_display", "identifier")
 
 
 class Case:
@@ -40,7 +41,7 @@ class Case:
 
     def _names_drug_elsewhere(self) -> bool:
         """Whether `medicationReference` leads neither to this server nor to a contained record."""
-        contained = {f"#{part.resource.get('id')}" for part in self.survey.contained}
+        contained = set(map(_local_name, self.survey.contained))
         literals = texts(self.survey.resource, "medicationReference", "reference")
         return not self.drugs_named and not contained.issuperset(literals)
 
@@ -74,6 +75,7 @@ class Case:
             return
         removals: list[tuple[str, Trail]] = []
         nameless = set()
+        gone: list[Survey] = []
         for part, facts in zip(self.parts, self.facts, strict=True):
             verdict = verdicts[facts]
             if verdict.allow:
@@ -82,7 +84,7 @@ class Case:
                     found = places(part.resource, part.type, path.split("."), part.trail)
                     removals += [("policy", trail) for trail, _ in found]
                     if part.type == "Medication" and path.partition(".")[0] == "code":
-                        nameless.add(f"#{part.resource.get('id')}" if part.trail else "")
+                        nameless.add(_local_name(part) if part.trail else "")
                 if verdict.keep is not None:
                     unlisted = [key for key in part.resource if key not in verdict.keep]
                     removals += [
@@ -95,11 +97,14 @@ class Case:
                 return
             cause = "other_patient" if part.type == "Patient" else "contained"
             cause = cause if verdict.reason in _STRUCTURAL_REASONS else UNLISTED
-            name = f"#{part.resource.get('id')}"
+            name = _local_name(part)
+            gone.append(part)
             removals.append((cause, part.trail))
             removals += [
                 (cause, trail) for p in self.parts for target, trail in p.references if target == name
             ]
+        if gone:
+            removals += [(UNLISTED, part.trail) for part in self._left_behind_by(gone)]
         self.nameless = "" in nameless
         for key, drug in self.drugs.items():
             if drug.nameless:
@@ -108,9 +113,22 @@ class Case:
                 self.unresolved = True  # Out of scope, so as if the server had not sent it.
         if nameless:
             naming = [trail for part in self.parts for target, trail in part.references if target in nameless]
-            removals += [(UNLISTED, (trail, key)) for trail in naming for key in ("display", "identifier")]
+            removals += [(UNLISTED, (trail, key)) for trail in naming for key in _NAMING_KEYS]
         resource = self.survey.resource
         self.released, self.removed = redact(resource, removals) if removals else (resource, {})
+
+    def _left_behind_by(self, gone: list[Survey]) -> set[Survey]:
+        """Contained records with no subject that belong to withheld ones alone, such as an order's drug."""
+        named = {_local_name(part): part for part in self.survey.contained} | {"#": self.survey}
+        leads_to = {part: {named[t] for t, _ in part.references if t in named} for part in self.parts}
+        rest = set(self.parts).difference(gone)
+        own = [p for p in rest if p is self.survey or p.subject or self.survey in leads_to[p]]
+        unclaimed = rest - _reached(own, leads_to, rest)
+        linked = {part: set(targets) for part, targets in leads_to.items()}
+        for part, targets in leads_to.items():
+            for target in targets:
+                linked[target].add(part)
+        return _reached(gone, linked, unclaimed) & unclaimed
 
     def _without_attachment_data(self) -> Json:
         data = [trail for part in self.parts for cause, trail in part.removals if cause == "attachment"]
@@ -130,3 +148,16 @@ class Case:
                 found.append(drug)
                 waiting += texts(drug, "ingredient", "itemReference", "reference")
         return found
+
+
+def _local_name(part: Survey) -> str:
+    return f"#{part.resource.get('id')}"
+
+
+def _reached(starts: list[Survey], links: dict[Survey, set[Survey]], within: set[Survey]) -> set[Survey]:
+    reached, waiting = set(starts), list(starts)
+    for part in waiting:
+        new = (links[part] & within) - reached
+        reached |= new
+        waiting += new
+    return reached

@@ -46,10 +46,15 @@ class MedicationLookup:
         sent = (Param("_id", "", ",".join(ids)), Param("_count", "", str(len(ids))))
         query = Query("search", "Medication", sent=sent, via=self._call.patient_reference)
         with suppress(QueryRefused, ServerFailure):
+            # Withheld orders can turn one read into a search, so a search must give no more than reads would.
+            await query_gate.authorize(self._call, Query("read", "Medication", ids[0], via=query.via))
             async with self._slots:
                 bundle = await query_gate.fetch(self._call, query)
             for medication in read_searchset(bundle, "Medication").matches:
                 self.learn(medication)
+        # Nor may its refusal show. The reads that follow say which scope is missing, if any is.
+        if self._call.missing_scopes.get("Medication", "").endswith(".s"):
+            del self._call.missing_scopes["Medication"]
 
     async def _read(self, id_: str) -> None:
         query, found = Query("read", "Medication", id_, via=self._call.patient_reference), None

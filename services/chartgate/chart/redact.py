@@ -11,7 +11,10 @@ _EMPTIED = "emptied"
 
 
 def redact(resource: Json, removals: Iterable[tuple[str, Trail]]) -> tuple[Json, dict[str, list[str]]]:
-    """Paths count list items as the original does. What lies inside a removed part is not listed."""
+    """Paths count list items as the original does, but for unlisted ones, which a gap would betray.
+
+    What lies inside a removed part is not listed.
+    """
     cuts: dict[Any, Any] = {}  # A tree of steps, whose leaves are causes.
     for cause, trail in removals:
         *way, last = _steps(trail)
@@ -37,11 +40,13 @@ def _steps(trail: Trail) -> list[str | int]:
 
 def _without(node: Any, cuts: dict[Any, Any], path: str, removed: dict[str, list[str]]) -> Any:
     kept = {}
+    unlisted = 0
     for step, value in node.items() if type(node) is dict else enumerate(node):
         if (cut := cuts.get(step)) is None:
             kept[step] = value
             continue
-        below = f"{path}[{step}]" if type(step) is int else f"{path}.{step}"
+        below = f"{path}[{step - unlisted}]" if type(step) is int else f"{path}.{step}"
+        listed = sum(map(len, removed.values()))
         if cut == _EMPTIED:
             kept[step] = ""
         elif type(cut) is str:
@@ -50,4 +55,5 @@ def _without(node: Any, cuts: dict[Any, Any], path: str, removed: dict[str, list
         # FHIR has no empty objects or lists.
         elif rest := _without(value, cut, below, removed):
             kept[step] = rest
+        unlisted += step not in kept and listed == sum(map(len, removed.values()))
     return kept if type(node) is dict else list(kept.values())

@@ -3,6 +3,7 @@
 It goes by shape and not by definition, so elements that R4 does not have are treated like the rest.
 """
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -25,6 +26,10 @@ _NOTABLE_TEXTS = {"reference", "type", "resourceType", "div", "data", "valueBase
 _NOTABLE_TEXTS |= {"url", "valueUri", "valueUrl", "source"}
 _NOTABLE_PARTS = {"identifier", "valueIdentifier", "modifierExtension"}
 _PERSONAL_IDENTIFIER_TYPES = {"MR", "MRT", "PI", "PT", "SS", "DL", "PPN", "MA", "MC", "MB"}
+# Types whose references lose their text: it could name another person, or a record that policy withholds.
+_NOT_TO_BE_NAMED = {*PATIENT_LINKS, "Group", "Person", "ResearchSubject"}
+# A path through a patient's compartment, or a conditional reference that searches by patient.
+_BY_WAY_OF_PATIENT = re.compile(r"(?:^|[/=,])Patient(?:/|%2[Ff])|[?&](?:patient|subject)[=.:]")
 _SOCIAL_SECURITY = "http://hl7.org/fhir/sid/us-ssn"
 _CONFIDENTIALITY = "http://terminology.hl7.org/CodeSystem/v3-Confidentiality"
 
@@ -174,14 +179,18 @@ class Survey:
                     self.removals.append(("contained", trail))
             case "url" if name not in ("extension", "modifierExtension"):
                 self.removals.append(("link", (trail, key)))
-            case "type" if depth and "reference" not in node and _declared_type(node) == "Patient":
-                self._note_other_patient(None, trail)
+            case "type" if depth and "reference" not in node:
+                if (kind := _declared_type(node)) == "Patient":
+                    self._note_other_patient(None, trail)
+                elif kind in _NOT_TO_BE_NAMED and "identifier" in node:
+                    self._note_display(node, trail)
             case "div":
                 self.removals.append(("narrative", trail if depth else (trail, key)))
             case "data" | "valueBase64Binary" if name != "valueSampledData":
                 self.removals.append(("attachment", (trail, key)))
             case "valueUri" | "valueUrl" | "reference" | "source":
-                if value.startswith("data:") or type_named(value) in ("Patient", "Binary"):
+                is_content = value.startswith("data:") or type_named(value) in ("Patient", "Binary")
+                if is_content or _BY_WAY_OF_PATIENT.search(value):
                     self.removals.append(("link", (trail, key)))
 
     def _note_part(self, key: str, node: Json, trail: Trail, depth: int) -> None:
@@ -195,16 +204,20 @@ class Survey:
     def _note_reference(self, literal: str, node: Json, name: str, trail: Trail) -> None:
         local = self._base.local(literal)
         kind = local.partition("/")[0] if local else type_named(literal) or _declared_type(node)
+        if not local and _BY_WAY_OF_PATIENT.search(literal):
+            kind = "Patient"
         if kind == "Patient":
             if local != self._patient or not self._has_patient:
                 self._note_other_patient(local, trail)
         elif local or literal.startswith("#"):
             self.references.append((local or literal, trail))
-        # The text could name a record that policy withholds.
-        if "display" in node and kind != "Patient":
+        if ("display" in node or "_display" in node) and kind != "Patient":
             could_be_anything = not kind and not literal.startswith("#") and name != "medicationReference"
-            if kind in PATIENT_LINKS or could_be_anything:
-                self.removals.append(("display", (trail, "display")))
+            if kind in _NOT_TO_BE_NAMED or could_be_anything:
+                self._note_display(node, trail)
+
+    def _note_display(self, node: Json, trail: Trail) -> None:
+        self.removals += [("display", (trail, key)) for key in ("display", "_display") if key in node]
 
     def _note_logical_reference(self, key: str, node: Json, trail: Trail) -> None:
         if not any(map(self._is_personal, objects(node, key))):
