@@ -24,16 +24,17 @@ class Kept:
         self._gate = gate
         self._descending = descending
         self._room = call.settings.retention_bytes // 3
-        self._items: list[tuple[Sequence[Any], msgspec.Raw]] = []
+        self._items: list[tuple[Sequence[Any], bytes]] = []
         self._size = 0
 
     def add(self, record: Record, *places: Any) -> None:
         """A place of None sorts last."""
-        packed = pack(record.original)
+        # A copy of the exact size: the encoder's buffer is half as large again.
+        packed = bytes(pack(record.original))
         self._items.append((places, packed))
         self._size += len(packed)
         self.count += 1
-        if self._size > self._room * 1.25:
+        if self._size > self._room * 1.125:
             self._sort_and_trim()
 
     async def page(self, scans: Sequence[Scan], page_size: int, coverage: Coverage | None = None) -> Page:
@@ -53,7 +54,9 @@ class Kept:
         # Chunk by chunk, so that the records are never held twice.
         while batch := self._items[:CHUNK_RECORDS]:
             del self._items[:CHUNK_RECORDS]
-            position.chunks += await Retention(self._call).put_chunks([packed for _, packed in batch])
+            position.chunks += await Retention(self._call).put_chunks(
+                [msgspec.Raw(packed) for _, packed in batch]
+            )
         return position
 
     def _sort_and_trim(self) -> None:

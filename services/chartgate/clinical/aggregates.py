@@ -17,6 +17,7 @@ LISTED_TIES = 50
 Cells = Sequence[str | None]
 _EXACT = Context(prec=1000)
 _QUOTIENT = Context(prec=28)
+_WIDEST = 368 * DAY  # A year, in any time zone.
 
 
 @dataclass(slots=True)
@@ -127,6 +128,8 @@ def _at(entries: list[Entry], position: int) -> list[Entry]:
 def _is_tie(one: Entry, other: Entry) -> bool:
     if one.instant == other.instant:
         return True
+    if one.instant is not None and other.instant is not None and abs(one.instant - other.instant) > _WIDEST:
+        return False
     # A year or a day has no order against a time within it. A period has: it goes by its start.
     a, b = parse_date(one.true_time or one.time), parse_date(other.true_time or other.time)
     return bool(a and b and -(b.end - b.start) < seconds_between(a, b) < a.end - a.start)

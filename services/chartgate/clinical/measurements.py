@@ -20,8 +20,8 @@ from chartgate.clinical.values import (
 )
 from chartgate.fhir.dates import Span, span_of
 from chartgate.fhir.elements import objects, select, texts
-from chartgate.fhir.exact_json import Json
-from chartgate.fhir.numbers import decimal_of
+from chartgate.fhir.exact_json import Json, Number
+from chartgate.fhir.numbers import decimal_of, parse_decimal
 from chartgate.fhir.words import fold
 
 _UCUM = "http://unitsofmeasure.org"
@@ -90,22 +90,26 @@ def measurements(resource: Json, medications: Sequence[Json] = ()) -> list[Measu
             return []
         found = [(resource, labels_of(resource, medications)[0], amounts[0])]
     when = time_of(resource)
-    return [
-        Measurement(
-            label=label,
-            key=(identity(label, kind), _unit_key(quantity)),
-            unit=unit_of(quantity),
-            value=value,
-            written=str(quantity["value"]),
-            comparator=show_primitive(quantity.get("comparator")),
-            time=show_time(when),
-            span=span_of(when),
-            is_component=holder is not resource,
-            holder=holder,
-        )
-        for holder, label, quantity in found
-        if type(quantity) is dict and (value := decimal_of(quantity.get("value"))) is not None
-    ]
+    time, span, measured = show_time(when), span_of(when), []
+    for holder, label, quantity in found:
+        if type(quantity) is dict and type(number := quantity.get("value")) in (int, Number):
+            value, written = _read(str(number))
+            if value is not None:
+                key, unit = (identity(label, kind), _unit_key(quantity)), unit_of(quantity)
+                comparator = show_primitive(quantity["comparator"]) if "comparator" in quantity else ""
+                is_component = holder is not resource
+                measured.append(
+                    Measurement(
+                        label, key, unit, value, written, comparator, time, span, is_component, holder
+                    )
+                )
+    return measured
+
+
+@lru_cache(maxsize=4096)
+def _read(written: str) -> tuple[Decimal | None, str]:
+    """Results repeat, and equal ones then share their memory."""
+    return parse_decimal(written), written
 
 
 @lru_cache(maxsize=4096)

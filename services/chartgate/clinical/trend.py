@@ -1,9 +1,10 @@
 """The values of one test in one unit, over time."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
-from functools import reduce
+from functools import lru_cache, reduce
 from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
@@ -55,6 +56,8 @@ class Series(Generic[Source]):
     points: list[Point[Source]] = field(default_factory=list)
     labels: set[Label] = field(default_factory=set)
     landmarks: Landmarks = field(init=False)
+    _exact: list[int] = field(init=False)  # Indexes of the points that are no limits.
+    _values: list[Decimal] = field(init=False)
 
     def add(
         self,
@@ -72,24 +75,24 @@ class Series(Generic[Source]):
                 _short, (measured.label.name, measured.label.code, measured.unit)
             )
         self.labels.add(measured.label)
-        status = status_of(resource, (), modifiers)
-        flags = [show_concept(flag) for flag in objects(measured.holder, "interpretation")]
         self.points.append(
             Point(
-                place=place,
-                id=resource["id"],
-                time=_short(measured.time) if measured.span else None,
-                value=measured.value,
-                shown=self._with_unit(measured.comparator[:2] + show_number(measured.written)),
-                is_limit=bool(measured.comparator),
-                note=_short(join(", ", [status if status and status != "final" else "", *flags])) or None,
-                range=measured.reference_range,
-                source=source,
+                place,
+                resource["id"],
+                _short(measured.time) if measured.span else None,
+                measured.value,
+                _shown(measured.comparator, measured.written, self.unit),
+                bool(measured.comparator),
+                _note(measured.holder, resource, modifiers),
+                measured.reference_range,
+                source,
             )
         )
 
     def sort(self) -> None:
         self.points.sort(key=lambda point: (point.place, point.id))
+        self._values = [point.value for point in self.points]
+        self._exact = [index for index, point in enumerate(self.points) if not point.is_limit]
         dated = sum(point.time is not None for point in self.points)
         first, last = (0, dated - 1) if dated else (None, None)
         self.landmarks = Landmarks(first, last, *self._extremes(range(len(self.points))))
@@ -133,8 +136,9 @@ class Series(Generic[Source]):
         return [self.points[index] for index in sorted(index for index in chosen if index is not None)]
 
     def _extremes(self, indexes: range) -> tuple[int | None, int | None]:
-        exact = [(self.points[index].value, index) for index in indexes if not self.points[index].is_limit]
-        return (min(exact)[1], max(exact)[1]) if exact else (None, None)
+        exact = self._exact[bisect_left(self._exact, indexes.start) : bisect_left(self._exact, indexes.stop)]
+        size = self._values.__getitem__
+        return (min(exact, key=size), max(reversed(exact), key=size)) if exact else (None, None)
 
     def _range(self, low: str, high: str) -> Json:
         ends = {name: end for name, end in (("low", low), ("high", high)) if end}
@@ -143,6 +147,19 @@ class Series(Generic[Source]):
 
     def _with_unit(self, number: str) -> str:
         return join(" ", (number, self.unit))
+
+
+@lru_cache(maxsize=4096)
+def _shown(comparator: str, written: str, unit: str) -> str:
+    return join(" ", (comparator[:2] + show_number(written), unit))
+
+
+def _note(holder: Json, resource: Json, modifiers: Sequence[str]) -> str | None:
+    status = status_of(resource, (), modifiers)
+    if status == "final" and "interpretation" not in holder:
+        return None
+    flags = map(show_concept, objects(holder, "interpretation"))
+    return _short(join(", ", [status if status and status != "final" else "", *flags])) or None
 
 
 def _differ(ranges: Sequence[tuple[str, str]]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 from math import inf
 from sys import intern
 
@@ -109,7 +110,7 @@ class Tally:
         main, *others = labels_of(resource, record.medications)
         # A mixture without a code of its own is its ingredients, not one more drug.
         parts = [each for each in others if each.names and each.name in main.name.split(" + ")]
-        kinds = tuple(identity(each, self._type) for each in (parts if parts and not main.codes else [main]))
+        kinds = _kinds(tuple(parts) if parts and not main.codes else (main,), self._type)
         entry = Entry(resource["id"], time, instant, _cell(main.name), _cell(main.code), kinds, shown)
         entry.true_time, entry.citation = true_time, citation(record)
         self._groups[period, self._test(resource, main) if self._by_code else "", ""].append(entry)
@@ -183,9 +184,16 @@ class Tally:
         return day[0][: self._period_length] if (day := _DAY.search(time)) else "undated"
 
 
+@lru_cache(maxsize=4096)
+def _kinds(labels: tuple[Label, ...], resource_type: str) -> tuple[str, ...]:
+    return tuple(identity(label, resource_type) for label in labels)
+
+
 def _place(entry: Entry) -> float:
     return -inf if entry.instant is None else entry.instant
 
 
+@lru_cache(maxsize=4096)
 def _cell(text: str) -> str:
-    return intern(text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…")
+    """Cached, so that equal cells share their memory."""
+    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"

@@ -23,6 +23,7 @@ from chartgate.tools.selection import Selection, SelectionArguments
 from chartgate.tools.tool import Tool
 
 COLUMNS = ["series", "time", "value", "note"]
+_LEAST_ROW_BYTES = 30  # In the two copies of a result together.
 _UNFINISHED = "Not every record was fetched: these figures describe only those that were."
 _BUCKETED = (
     "Too long for max_bytes: rows keep both ends, and each bucket's lowest and highest. Figures use all."
@@ -46,8 +47,9 @@ async def trend(chart: Chart, arguments: SelectionArguments, budget: Budget) -> 
             cancelled[why] += 1
         elif found := selection.measurements(record):
             kept.add(record, place)
+            source = citation(record)
             for measured in found:
-                by_key[measured.key].add(measured, resource, record.modifiers, citation(record), place)
+                by_key[measured.key].add(measured, resource, record.modifiers, source, place)
         else:
             numberless[identity(labels_of(resource)[0], "Observation")].append(place)
 
@@ -82,6 +84,7 @@ async def trend(chart: Chart, arguments: SelectionArguments, budget: Budget) -> 
         return body | ({"handle": ID_SIZED} if every else {})
 
     longest = max((len(series.points) for series in every), default=0)
+    longest = min(longest, budget.max_bytes // _LEAST_ROW_BYTES)
     count, most_points = len(every), longest
     if not budget.fits(build(count, most_points)):
         count = budget.most(count, lambda count: build(count, FEWEST_POINTS))
