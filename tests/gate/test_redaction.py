@@ -84,7 +84,8 @@ async def test_contained_records_are_ruled_on(agent, fhir):
 
     assert result["records"] == [record("DiagnosticReport", "r", contained=[*own, staff], result=results[:1])]
     assert "MARKER" not in agent.text
-    assert "contained[5]" not in result["removed"]["r"]["contained"]  # The labelled one leaves no trace.
+    # The labelled one leaves no trace, not even a gap before the Binary.
+    assert result["removed"]["r"]["contained"][:3] == ["contained[2]", "contained[4]", "contained[5]"]
 
 
 async def test_supporting_record_needs_an_own_record(agent, fhir):

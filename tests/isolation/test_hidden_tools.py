@@ -21,7 +21,6 @@ def test_a_prompt_goes_or_does_without_the_tool(tool):
     assert len(left) >= len(PROMPTS) - 1 and tool not in str(left)
 
 
-@pytest.mark.xfail(strict=True, reason="protocol.py does not yet hand the caller's tools to the prompts")
 async def test_policy_hides_a_tool_from_the_prompts(doors):
     assert "read_document" in await doors["company"].prompt("visit_summary", {})
     async with doors.company(hidden=["read_document", "get_medications"]) as client:

@@ -198,8 +198,6 @@ async def run_property(worlds, server, caller, seed):
     )
     used, answered = set(), 0
     for tool, arguments in some_calls(rng, name):
-        if tool == "search_codes":  # Over several types, its order is that in which the searches end.
-            arguments["resource_type"] = "Observation"
         replies = await same(pair, tool, arguments)
         used.add(tool)
         answered += "error" not in replies[0]
@@ -238,9 +236,6 @@ async def test_a_withheld_orders_drug_does_not_change_how_another_is_looked_up(w
     assert [row[0] for row in replies[0]["rows"]] == ["seen"]
 
 
-@pytest.mark.xfail(
-    strict=True, reason="Searches that run side by side are used in the order in which they end"
-)
 async def test_withheld_records_do_not_decide_which_type_comes_first(worlds):
     def slowed(*kinds):
         withheld = [record(kind, f"h{n}", meta=labelled("R")) for kind in kinds for n in range(40)]

@@ -295,7 +295,6 @@ async def test_completion_offers_only_patients_on_the_panel(doors):
     assert json.loads(answer)["completion"]["values"] == ["p"]
 
 
-@pytest.mark.xfail(strict=True, reason="Chart.read fetches each step before it asks about the next")
 async def test_a_read_by_way_of_a_record_is_refused_by_scope_before_any_step_is_fetched(doors):
     read = {"resource_type": "Practitioner", "id": "own-Practitioner", "via": "Observation/own-Observation"}
     assert not refused(await doors["narrow"].call("fhir_read", read))

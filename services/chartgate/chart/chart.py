@@ -12,7 +12,7 @@ from chartgate.chart.plan import Plan
 from chartgate.chart.query import Query
 from chartgate.chart.record import Record
 from chartgate.chart.record_gate import RecordGate
-from chartgate.chart.refusals import QueryRefused, not_found
+from chartgate.chart.refusals import OutOfScope, QueryRefused, not_found
 from chartgate.chart.retention import CURSOR, HANDLE, Position, Retention
 from chartgate.chart.scan import Scan
 from chartgate.chart.search import Searches
@@ -64,10 +64,20 @@ class Chart:
 
     async def read(self, resource_type: str, id_: str, via: Sequence[tuple[str, str]] = ()) -> Page:
         """`via` leads from an own record to this one, as (type, id) for each step."""
-        record = None
-        for kind, shown_id in (*via, (resource_type, id_)):
-            step = kind, self._real_id(kind, shown_id)
-            query = Query("read", *step, via=self._call.patient_reference if record else None)
+        own, record = self._call.patient_reference, None
+        queries = [
+            Query("read", kind, self._real_id(kind, shown_id), via=own if index else None)
+            for index, (kind, shown_id) in enumerate((*via, (resource_type, id_)))
+        ]
+        # A missing scope is told before anything is fetched. Other refusals wait for their step.
+        for query in queries if via else ():
+            try:
+                await query_gate.authorize(self._call, query)
+            except OutOfScope:
+                raise
+            except QueryRefused:
+                break
+        for query in queries:
             record = await self._read(query, record)
         assert record is not None
         position = Position(

@@ -85,10 +85,12 @@ def mcp_server(
         return await resources.read(params.uri, grant_of(context), call, context.protocol_version)
 
     async def list_prompts(context: Context, _: object) -> types.ListPromptsResult:
-        return prompts.listed(grant_of(context))
+        grant = grant_of(context)
+        return prompts.listed(grant, await pipeline.tools(grant))
 
     async def get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-        return prompts.get(params.name, params.arguments or {}, grant_of(context))
+        grant = grant_of(context)
+        return prompts.get(params.name, params.arguments or {}, grant, await pipeline.tools(grant))
 
     async def complete(context: Context, params: types.CompleteRequestParams) -> types.CompleteResult:
         return await completions.complete(params, grant_of(context), tools_for(context))

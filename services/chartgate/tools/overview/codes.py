@@ -89,7 +89,8 @@ async def search_codes(chart: Chart, arguments: CodeArguments, budget: Budget) -
     gathered = (await gather(chart, [(kind, ()) for kind in types], take)).or_raise()
     codings = await chart.expand_codes(text) if text else []
     coverage = selection.covered(gathered.coverage(chart))
-    on_chart = sorted(by_code.values(), key=lambda found: (found.how or 0, -found.count, found.label))
+    on_chart = [by_code[key] for key in sorted(by_code)]  # Ties must not go by which search ended first.
+    on_chart.sort(key=lambda found: (found.how or 0, -found.count, found.label))
     held = {pair for found in on_chart for pair in found.label.codes}
     offered = dict.fromkeys(label_of({"coding": [coding]}) for coding in codings)
     others = [label for label in offered if label.coding not in held]

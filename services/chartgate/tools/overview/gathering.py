@@ -94,7 +94,12 @@ async def gather(
         if scan and (found or kind not in gathered.failures):
             gathered.scans.append(scan)
 
+    searches = list(searches)
     await together(run(*search) for search in searches)
+    # In the order asked, since the order of ending depends on withheld records.
+    kinds = [kind for kind, _ in searches]
+    gathered.scans.sort(key=lambda scan: kinds.index(scan.plan.type))
+    gathered.failures = {kind: gathered.failures[kind] for kind in kinds if kind in gathered.failures}
     return gathered
 
 
