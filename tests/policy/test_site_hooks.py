@@ -285,3 +285,17 @@ async def test_terms_are_asked_only_of_a_policy_that_has_them_and_from_its_first
     await agent.search("Patient")
     await edit('hide_tool contains "fhir_read"')
     assert code_of(await agent.read("Patient", "p")) == "unknown_tool"
+
+
+@pytest.mark.parametrize(
+    ("element", "criterion"),
+    [("effective", {"since": "2020"}), ("code", {"text": "a1c"}), ("value", {"value": ">6"})],
+)
+async def test_clinical_filter_on_a_removed_element_is_refused(start, fhir, site, element, criterion):
+    fhir.add(observation("o", effectiveDateTime="2024", valueQuantity=quantity("7.0"), note=[{"text": "x"}]))
+    ask = {"resource_type": "Observation", "op": "count", **criterion}
+    for removed, code in ((element, "element_removed"), ("note", None)):
+        agent = await start(
+            policy_dir=site(f'remove_element contains {{"type": "Observation", "element": "{removed}"}}')
+        )
+        assert code_of(await agent.call("fhir_aggregate", **ask)) == code

@@ -16,6 +16,7 @@ from chartgate.errors import CallError, SetupError
 
 PART_BYTES = 64 * 1024 * 1024
 RETRY_S = 5.0
+GATHER_S = 0.002
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +91,11 @@ class AuditLog:
                 _refuse(waiter)
             else:
                 waiter.set_result(None)
-        self._flush()
+        if self._open and (self._entries or len(waiters) > 1):
+            # Others are calling too. A short wait lets them share the next sync; a lone caller never waits.
+            self._loop.call_later(GATHER_S, self._flush)
+        else:
+            self._flush()
 
     def _note_health(self, error: BaseException | None) -> None:
         if error and self.healthy:

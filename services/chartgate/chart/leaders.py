@@ -1,6 +1,6 @@
 """The first few records of a sort, and whether the server gave them in that order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -17,11 +17,10 @@ def in_order(records: Sequence[Record], key: SortKey) -> bool:
 class Leaders:
     """Holds the first `count` of the records that it is shown. Those without the element come last."""
 
-    def __init__(self, key: SortKey, count: int, wanted: Callable[[Record], bool] | None = None) -> None:
+    def __init__(self, key: SortKey, count: int) -> None:
         self.key = key
         self.count = count
         self.records: list[Record] = []
-        self._wanted = wanted
 
     @property
     def full(self) -> bool:
@@ -29,6 +28,6 @@ class Leaders:
         return len(self.records) == self.count and self.records[-1].place(self.key) is not None
 
     def add(self, records: Sequence[Record]) -> None:
-        candidates = (*self.records, *filter(self._wanted, records))
+        candidates = (*self.records, *records)
         items: list[tuple[Sequence[Any], Record]] = [([r.place(self.key)], r) for r in candidates]
         self.records = ordered(items, [self.key.descending])[: self.count]

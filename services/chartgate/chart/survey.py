@@ -157,7 +157,12 @@ class Survey:
         for index, item in enumerate(items):
             kind = type(item)
             if kind is dict:
-                if name == "contained" and trail == ((), name):
+                # Most objects are Codings of three texts, which hold nothing else of note.
+                if len(item) == 3 and (
+                    type(item.get("code")) is type(item.get("system")) is type(item.get("display")) is str
+                ):
+                    self._codings.append(item)
+                elif name == "contained" and trail == ((), name):
                     self.contained.append(
                         Survey(item, self._patient, self._base, self._identifier_systems, (trail, index))
                     )

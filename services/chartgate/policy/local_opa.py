@@ -18,6 +18,8 @@ from chartgate.policy.programs import find_opa
 
 START_S = 20
 RESTART_AFTER_S = 0.2
+# One gateway cannot keep more than a core of OPA busy, and OPA's small heap needs collecting rarely.
+_GO_RUNTIME = {"GOMAXPROCS": "1", "GOGC": "800"}
 # The shell becomes OPA. Its child waits for our end of stdin to close, which even `kill -9` does.
 _END_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; rm -rf "$CLEAN_UP"; kill -9 0) 2>/dev/null & exec "$@"'
 
@@ -73,7 +75,7 @@ class LocalOpa:
                 *(f"--addr=127.0.0.1:{self._port}", "--authentication=token", "--authorization=basic"),
                 *("--skip-version-check", "--log-level=error", "--config-file=config.json", "token.json"),
                 cwd=folder,
-                env={"PATH": "/usr/bin:/bin", "CLEAN_UP": folder, "GOGC": "400"},
+                env={"PATH": "/usr/bin:/bin", "CLEAN_UP": folder, **_GO_RUNTIME},
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,

@@ -12,6 +12,7 @@
 One Selection may serve several scans. Its notes count what passed through `filter`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Annotated
@@ -26,7 +27,9 @@ from chartgate.clinical.matching import How, Matcher
 from chartgate.clinical.measurements import Measurement, measurements, void_status
 from chartgate.clinical.rows import time_of
 from chartgate.clinical.windows import Window
+from chartgate.errors import CallError
 from chartgate.fhir.dates import span_of
+from chartgate.fhir.definitions import elements
 from chartgate.fhir.exact_json import Json
 from chartgate.fhir.search import Param
 from chartgate.tools.arguments import Arguments
@@ -128,6 +131,7 @@ class Selection:
         if self.matcher:
             labels, parts = labels_of(resource, record.medications), component_labels(resource)
             if not (match := self.matcher.best(labels + parts)):
+                refuse_if_removed(record, "text or code", ("code", "medication", "type", "vaccineCode"))
                 if not void_status(resource):
                     for label in {labels[0], *parts}:
                         self._unmatched[label] += 1
@@ -157,6 +161,7 @@ class Selection:
         if (void := void_status(record.resource)) and void not in self._keep_void:
             return void
         if self.window and not span:
+            refuse_if_removed(record, "since or until", _time_elements(record.resource["resourceType"]))
             return "undated"
         self._straddling += bool(span and not self.window.contains(span))
         return None
@@ -182,6 +187,19 @@ class Selection:
         else:
             lead, labels = "Nothing matched. The commonest here", held
         return _naming(lead, labels)
+
+
+def refuse_if_removed(record: Record, argument: str, starts: tuple[str, ...]) -> None:
+    """A record that a filter cannot judge, because policy removed what it reads, must not pass for a miss."""
+    paths = record.removed.get("policy", ())
+    if any(re.sub(r"^component\[\d+\]\.", "", path).startswith(starts) for path in paths):
+        message = f"Argument {argument} reads an element that policy removes from these records."
+        raise CallError("element_removed", message, "Leave it out, or filter by other elements.")
+
+
+def _time_elements(resource_type: str) -> tuple[str, ...]:
+    kinds = ("date", "dateTime", "instant", "Period", "Timing")
+    return tuple(name for name, element in elements(resource_type).items() if element.type in kinds)
 
 
 def _naming(lead: str, labels: Sequence[Label]) -> str:

@@ -23,7 +23,7 @@ from chartgate.fhir.dates import Span, instant_of, span_of
 from chartgate.fhir.elements import objects
 from chartgate.fhir.exact_json import Json
 from chartgate.tools.aggregation.arguments import ROUTES, AggregateArguments
-from chartgate.tools.selection import Selection, listed
+from chartgate.tools.selection import Selection, listed, refuse_if_removed
 
 LONGEST_CELL = 120
 
@@ -161,6 +161,8 @@ class Tally:
         if not (found := self._selection.measurements(record)):
             self._leave_out("without a single numeric value")
             self.unsettled |= bool(self._threshold)
+        if self._threshold:
+            refuse_if_removed(record, "value", ("value", "component"))
         return [number for number in found if self._takes(number)]
 
     def _takes(self, number: Measurement) -> bool:
