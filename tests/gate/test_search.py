@@ -167,7 +167,7 @@ async def test_sort_past_retention_keeps_the_first_records(start, fhir):
 
     pages = await agent.pages(await agent.search("Observation", "_sort=_id"))
 
-    assert 50 < len(ids(*pages)) < 200
+    assert 40 < len(ids(*pages)) < 200
     assert ids(*pages) == [f"o{i:03}" for i in range(len(ids(*pages)))]
     assert reasons(pages[-1]) == ["retention_limit"]
 

@@ -16,14 +16,14 @@ from chartgate.fhir.sorting import ordered
 
 
 class Kept:
-    """`descending` has one flag for each place that `add` is given. Past a third of the store, the last go."""
+    """`descending` has one flag for each place that `add` is given. Past a quarter of the store, the last go."""
 
     def __init__(self, call: Call, gate: RecordGate, descending: Sequence[bool] = ()) -> None:
         self.count = 0
         self._call = call
         self._gate = gate
         self._descending = descending
-        self._room = call.settings.retention_bytes // 3
+        self._room = call.settings.retention_bytes // 4
         self._items: list[tuple[Sequence[Any], bytes]] = []
         self._size = 0
 

@@ -17,7 +17,8 @@ from chartgate.fhir import exact_json
 
 CURSOR, HANDLE, _CHUNK = "c", "r", "k"
 ID_LENGTH = 13
-CHUNK_RECORDS = 200
+# Of ordinary records, that is under the size at which malloc stops reusing freed memory.
+CHUNK_RECORDS = 100
 
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -82,7 +83,8 @@ class Retention:
                 "These records are larger than the gateway may hold.",
                 "Ask for a smaller page_size, or ask the operator to raise retention_bytes.",
             )
-        await call.store.put(call.owner, key, value, call.settings.retention_s)
+        # A copy of the exact size: the encoder's buffer is larger, and the store would not count that.
+        await call.store.put(call.owner, key, bytes(memoryview(value)), call.settings.retention_s)
         return key
 
     async def _get(self, kind: str, key: str) -> bytes:

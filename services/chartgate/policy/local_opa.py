@@ -19,7 +19,7 @@ from chartgate.policy.programs import find_opa
 START_S = 20
 RESTART_AFTER_S = 0.2
 # One gateway cannot keep more than a core of OPA busy, and OPA's small heap needs collecting rarely.
-_GO_RUNTIME = {"GOMAXPROCS": "1", "GOGC": "800"}
+_GO_RUNTIME = {"GOMAXPROCS": "1", "GOGC": "400"}
 # The shell becomes OPA. Its child waits for our end of stdin to close, which even `kill -9` does.
 _END_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; rm -rf "$CLEAN_UP"; kill -9 0) 2>/dev/null & exec "$@"'
 
