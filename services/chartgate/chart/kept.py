@@ -29,8 +29,7 @@ class Kept:
 
     def add(self, record: Record, *places: Any) -> None:
         """A place of None sorts last."""
-        # A copy of the exact size: the encoder's buffer is half as large again.
-        packed = bytes(pack(record.original))
+        packed = pack(record.original)
         self._items.append((places, packed))
         self._size += len(packed)
         self.count += 1

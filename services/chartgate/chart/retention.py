@@ -48,12 +48,17 @@ class Position(msgspec.Struct):
 _decode_position = msgspec.msgpack.Decoder(Position).decode
 
 
-def pack(original: Original) -> msgspec.Raw:
-    return msgspec.Raw(exact_json.dumps(original))
+def pack(original: Original) -> bytes:
+    return _trimmed(exact_json.dumps(original))
 
 
 def unpack(packed: msgspec.Raw) -> Original:
     return Original(*exact_json.loads(packed))
+
+
+def _trimmed(encoded: bytes) -> bytes:
+    """A copy of the exact size. The encoder's buffer is larger, and no size cap would count that."""
+    return bytes(memoryview(encoded))
 
 
 class Retention:
@@ -83,8 +88,7 @@ class Retention:
                 "These records are larger than the gateway may hold.",
                 "Ask for a smaller page_size, or ask the operator to raise retention_bytes.",
             )
-        # A copy of the exact size: the encoder's buffer is larger, and the store would not count that.
-        await call.store.put(call.owner, key, bytes(memoryview(value)), call.settings.retention_s)
+        await call.store.put(call.owner, key, _trimmed(value), call.settings.retention_s)
         return key
 
     async def _get(self, kind: str, key: str) -> bytes:
