@@ -100,12 +100,7 @@ async def wso2(stage: Stage) -> AsyncIterator[Opener]:
         raise SetupError(f"WSO2's arm needs {error.name}: pip install 'chartgate[eval]'") from None
 
     command, port = [await peer.install(), "--transport", "streamable-http"], free_port()
-    variables = {
-        "FHIR_SERVER_BASE_URL": stage.server.url,
-        "FHIR_SERVER_DISABLE_AUTHORIZATION": "True",
-        "FHIR_MCP_HOST": "127.0.0.1",
-        "FHIR_MCP_PORT": str(port),
-    }
+    variables = peer.variables(stage.server.url, port)
 
     @asynccontextmanager
     async def opened(question: Question) -> AsyncIterator[Session]:

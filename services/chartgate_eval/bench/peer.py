@@ -37,19 +37,22 @@ async def install() -> Path:
     return home / "bin/fhir-mcp-server"
 
 
-@asynccontextmanager
-async def started(bench: Bench, program: Path, fhir_url: str, transport: Transport) -> AsyncIterator[Client]:
-    port = free_port() if transport == "HTTP" else None
-    variables = {
+def variables(fhir_url: str, port: int | None) -> dict[str, str]:
+    return {
         "FHIR_SERVER_BASE_URL": fhir_url,
         "FHIR_SERVER_DISABLE_AUTHORIZATION": "True",
         "FHIR_MCP_HOST": "127.0.0.1",
         "FHIR_MCP_PORT": str(port or 0),
     }
+
+
+@asynccontextmanager
+async def started(bench: Bench, program: Path, fhir_url: str, transport: Transport) -> AsyncIterator[Client]:
+    port = free_port() if transport == "HTTP" else None
     # Both sides run at their default log level, at which both log every call.
     command = [program, "--transport", "streamable-http" if port else "stdio"]
     async with (
-        running(bench, command, variables, port=port) as child,
+        running(bench, command, variables(fhir_url, port), port=port) as child,
         connected(child, port, HANDSHAKE) as client,
     ):
         yield client
