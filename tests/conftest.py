@@ -7,9 +7,7 @@ from aiohttp import web
 from chartgate import Gateway, Settings
 from chartgate.cli.demo_tour import http_client
 from chartgate.listening import listening
-from chartgate.policy.bundle import PolicySource
-from chartgate.policy.local_opa import local_opa
-from tests.harness import TOKEN, Agent, StubServer, eventually, held
+from tests.harness import TOKEN, Agent, StubServer, held, running_opa
 
 
 @pytest.fixture(autouse=True)
@@ -21,8 +19,7 @@ def no_ambient_settings(monkeypatch):
 @pytest.fixture(scope="session")
 async def opa():
     """One real OPA with the shipped bundle, which gateways use as their sidecar."""
-    async with held(local_opa(PolicySource())) as process:
-        await eventually(lambda: process.bundles.activated)
+    async with running_opa() as process:
         yield process
 
 

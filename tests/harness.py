@@ -8,6 +8,8 @@ from pathlib import Path
 from aiohttp import web
 
 from chartgate.fhir import exact_json
+from chartgate.policy.bundle import PolicySource
+from chartgate.policy.local_opa import local_opa
 
 TOKEN = "test-token-0123456789"
 
@@ -190,3 +192,13 @@ async def eventually(check, seconds=15):
         while not (result := await value if asyncio.iscoroutine(value := check()) else value):
             await asyncio.sleep(0.03)
     return result
+
+
+@asynccontextmanager
+async def running_opa(folder=None, rules=""):
+    """A real OPA with the shipped bundle and, given a folder to write them in, these site rules."""
+    if folder:
+        (folder / "site.rego").write_text(rules)
+    async with held(local_opa(PolicySource(folder))) as process:
+        await eventually(lambda: process.bundles.activated)
+        yield process

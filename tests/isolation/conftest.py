@@ -1,8 +1,6 @@
 import pytest
 
-from chartgate.policy.bundle import PolicySource
-from chartgate.policy.local_opa import local_opa
-from tests.harness import StubServer, eventually, held
+from tests.harness import StubServer, held, running_opa
 from tests.isolation import oracle
 from tests.isolation.charts import both_charts
 from tests.isolation.doors import open_doors
@@ -32,10 +30,7 @@ hide_tool contains name if some name in input.caller.claims.hidden
 
 @pytest.fixture(scope="session")
 async def site_opa(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    (folder / "site.rego").write_text(SITE_RULES)
-    async with held(local_opa(PolicySource(folder))) as process:
-        await eventually(lambda: process.bundles.activated)
+    async with running_opa(tmp_path_factory.mktemp("site"), SITE_RULES) as process:
         yield process
 
 

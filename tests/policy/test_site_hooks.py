@@ -10,10 +10,18 @@ from chartgate import Gateway
 from chartgate.clinical.deidentify.pseudonyms import pseudonyms_for
 from chartgate.errors import SetupError
 from chartgate.identity.grant import Grant
-from chartgate.policy.bundle import PolicySource
-from chartgate.policy.local_opa import local_opa
 from chartgate.server.pipeline import Request
-from tests.harness import code_of, eventually, held, ids, loinc, observation, quantity, record, ref
+from tests.harness import (
+    code_of,
+    eventually,
+    ids,
+    loinc,
+    observation,
+    quantity,
+    record,
+    ref,
+    running_opa,
+)
 
 RULES = """package chartgate.site
 
@@ -54,10 +62,7 @@ deny_query contains "no_goals" if input.query.type == "Goal"
 
 @pytest.fixture(scope="module")
 async def opa(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    (folder / "site.rego").write_text(RULES)
-    async with held(local_opa(PolicySource(folder))) as process:
-        await eventually(lambda: process.bundles.activated)
+    async with running_opa(tmp_path_factory.mktemp("site"), RULES) as process:
         yield process
 
 

@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from chartgate.policy.bundle import PolicySource
-from chartgate.policy.local_opa import local_opa
-from tests.harness import eventually, held, loinc, observation, quantity, record, ref
+from tests.harness import loinc, observation, quantity, record, ref, running_opa
 
 RULES = """package chartgate.site
 
@@ -41,10 +39,7 @@ CALLS = [
 
 @pytest.fixture(scope="module")
 async def opa(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    (folder / "site.rego").write_text(RULES)
-    async with held(local_opa(PolicySource(folder))) as process:
-        await eventually(lambda: process.bundles.activated)
+    async with running_opa(tmp_path_factory.mktemp("site"), RULES) as process:
         yield process
 
 
